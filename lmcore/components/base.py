@@ -1,0 +1,126 @@
+"""What the four kinds of plugin share: a name, options, and nesting by name."""
+
+import json
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, ClassVar
+
+from pydantic import BaseModel, Field, ValidationInfo, model_validator
+from pydantic.fields import FieldInfo
+
+from lmcore.errors import InputError
+from lmcore.limits import MAX_NESTING
+from lmcore.options import Options
+
+
+class Component(Options):
+    """A method with its options. Its docstring is its help.
+
+    Where a kind such as `Smoother` is expected, users write `"name"` or `{use = "name", ...}`.
+    """
+
+    kind: ClassVar[str]
+    name: ClassVar[str] = ""
+
+    @model_validator(mode="wrap")
+    @classmethod
+    def _resolve_name(cls, value: Any, handler: Any, info: ValidationInfo) -> Any:
+        if Component not in cls.__bases__ or isinstance(value, Component):
+            return handler(value)
+        from lmcore.registry import installed
+
+        context = info.context or {}
+        depth = context.get("depth", 0) + 1
+        if depth > MAX_NESTING:
+            raise ValueError(f"components are nested more than {MAX_NESTING} deep")
+        options = as_table(cls.expand(value))
+        if not isinstance(options, dict) or not isinstance(options.get("use"), str):
+            raise ValueError(
+                f'should name a {cls.kind}: write "NAME", or a table with use = "NAME"'
+            )
+        chosen = (context.get("registry") or installed()).get(cls.kind, options.pop("use"))
+        return chosen.model_validate(options, context={**context, "depth": depth})
+
+    @model_validator(mode="before")
+    @classmethod
+    def _name_nested_defaults(cls, options: Any) -> Any:
+        """A nested table without `use` gives options to the default component."""
+        if not isinstance(options, dict):
+            return options
+        return options | {
+            name: default_name(field) | options[name]
+            for name, field in cls.model_fields.items()
+            if isinstance(options.get(name), dict)
+        }
+
+    @classmethod
+    def expand(cls, value: Any) -> Any:
+        """Rewrite a shorthand that this kind accepts in place of a name or a table."""
+        return value
+
+    def recipe(self) -> dict[str, Any]:
+        """The name and every option, defaults included, as plain data."""
+        return plain(self)
+
+    def key(self) -> str:
+        """Equal for components that would compute the same thing."""
+        return json.dumps([type(self).__module__, type(self).__qualname__, self.recipe()])
+
+    def values(self) -> Iterator[Any]:
+        """Every option's value, through lists and nested components."""
+        pending = [value for _, value in self]
+        while pending:
+            value = pending.pop(0)
+            if isinstance(value, list):
+                pending += value
+                continue
+            if isinstance(value, BaseModel):
+                pending += [inner for _, inner in value]
+            yield value
+
+    def paths(self) -> list[Path]:
+        """The files and folders that this component and those inside it read."""
+        return [value for value in self.values() if isinstance(value, Path)]
+
+
+def nested(default: str | dict[str, Any]) -> Any:
+    """The default of an option that is a component: `base: Smoother = nested("absolute")`."""
+    return Field(default, validate_default=True)
+
+
+def default_name(field: FieldInfo) -> dict[str, Any]:
+    """`{use = ...}` for the component that a `nested` option has by default."""
+    default = as_table(field.default)
+    return {"use": default["use"]} if field.validate_default and isinstance(default, dict) else {}
+
+
+def as_table(value: Any) -> Any:
+    """A fresh `{use = ...}` table for a bare name or a table; anything else unchanged."""
+    if isinstance(value, str):
+        return {"use": value}
+    return dict(value) if isinstance(value, dict) else value
+
+
+def set_option(table: dict[str, Any], path: str, value: Any) -> None:
+    """Set a dotted option, such as `thesaurus.k`, without changing the tables nested in `table`."""
+    *outer, last = path.split(".")
+    for step in outer:
+        inner = as_table(table.get(step, {}))
+        if not isinstance(inner, dict):
+            raise InputError(f"{path}: '{step}' has no options of its own")
+        table[step] = table = inner
+    if isinstance(table.get(last), dict) and isinstance(value, str | dict):
+        value = table[last] | as_table(value) if "use" not in table[last] else value
+    table[last] = value
+
+
+def plain(value: Any) -> Any:
+    """Options as JSON data."""
+    if isinstance(value, BaseModel):
+        name = {"use": value.name} if isinstance(value, Component) else {}
+        return name | {option: plain(inner) for option, inner in value}
+    if isinstance(value, dict):
+        return {key: plain(inner) for key, inner in value.items()}
+    if isinstance(value, list | tuple):
+        return [plain(inner) for inner in value]
+    return str(value) if isinstance(value, Path) else value

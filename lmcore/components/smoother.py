@@ -1,0 +1,62 @@
+"""The Smoother contract."""
+
+from typing import TYPE_CHECKING, Any, ClassVar, get_args
+
+from pydantic import Field, model_validator
+
+from lmcore.components.base import Component, as_table
+from lmcore.limits import MAX_ORDER
+
+if TYPE_CHECKING:
+    from lmcore.model import Model
+    from lmcore.training import Training
+
+
+class Smoother(Component):
+    """A method that turns training text into a model."""
+
+    kind = "smoother"
+    fits_weights: ClassVar[bool] = False
+    """Whether `fit` reads validation text."""
+
+    order: int = Field(3, ge=1, le=MAX_ORDER)
+    """Length of the longest n-gram. Nested smoothers take it unless they give their own."""
+
+    def fit(self, data: "Training") -> "Model":
+        raise NotImplementedError(f"{type(self).__name__} defines no fit method")
+
+    def smoothers(self) -> "list[Smoother]":
+        """This smoother and all those nested in it."""
+        return [self, *(value for value in self.values() if isinstance(value, Smoother))]
+
+    def needs_validation(self) -> bool:
+        return any(smoother.fits_weights for smoother in self.smoothers())
+
+    def highest_order(self) -> int:
+        return max(smoother.order for smoother in self.smoothers())
+
+    def memory_needed(self, tokens: int) -> int:
+        """An estimate of the peak bytes that `fit` takes in memory, on so many tokens."""
+        return tokens * (16 + 16 * self.highest_order())
+
+    @model_validator(mode="before")
+    @classmethod
+    def _pass_order_down(cls, options: Any) -> Any:
+        order = options.get("order") if isinstance(options, dict) else None
+        if type(order) is not int or not 1 <= order <= MAX_ORDER:
+            return options
+        options = dict(options)
+        for name, field in cls.model_fields.items():
+            if Smoother in (field.annotation, *get_args(field.annotation)) and (
+                name in options or field.validate_default
+            ):
+                options[name] = with_order(options.get(name, field.default), order)
+        return options
+
+
+def with_order(written: Any, order: int) -> Any:
+    """A smoother as the user wrote it, or a list of them, with a default order."""
+    if isinstance(written, list):
+        return [with_order(item, order) for item in written]
+    table = as_table(written)
+    return {"order": order, **table} if isinstance(table, dict) else table

@@ -1,0 +1,22 @@
+"""The SimilaritySource contract."""
+
+from typing import TYPE_CHECKING, Any
+
+from lmcore.components.base import Component
+
+if TYPE_CHECKING:
+    from lmcore.similarity.thesaurus import Thesaurus
+    from lmcore.training import Training
+
+
+class SimilaritySource(Component):
+    """A file or a method that says which words are alike."""
+
+    kind = "similarity source"
+
+    def build(self, data: "Training") -> "Thesaurus":
+        raise NotImplementedError(f"{type(self).__name__} defines no build method")
+
+    @classmethod
+    def expand(cls, value: Any) -> Any:
+        return {"use": "merged", "sources": value} if isinstance(value, list) else value

@@ -1,0 +1,1 @@
+"""Comparing models: configuration, running, significance and reports."""

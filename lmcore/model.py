@@ -1,0 +1,134 @@
+"""The Model contract: probabilities of words after histories, in batches."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+
+from lmcore.errors import InputError
+from lmcore.kernels import blocks
+from lmcore.storage.stored import Stored
+from lmcore.text.corpus import Corpus
+from lmcore.text.vocabulary import BOS, EOS, Vocabulary
+
+if TYPE_CHECKING:
+    from lmcore.ngrams.backoff import BackoffModel
+
+PAD = -1
+"""Stands where a history has no word: before the start of its sentence."""
+
+
+@dataclass(frozen=True)
+class Histories:
+    """History i is what its document holds before `text.tokens[positions[i]]`.
+
+    Positions may repeat and come in any order. A model must not look at the token at a position,
+    nor at any after it. A document may begin without `<s>`, and its first history is then empty.
+    """
+
+    text: Corpus
+    positions: np.ndarray
+
+    @classmethod
+    def of(cls, vocabulary: Vocabulary, histories: Iterable[Sequence[int] | np.ndarray]) -> Self:
+        """From the ids of each history, usually starting with `<s>`."""
+        text = Corpus.of(vocabulary, ([*ids, EOS] for ids in histories))
+        return cls(text, text.documents[1:] - 1)
+
+    def __len__(self) -> int:
+        return len(self.positions)
+
+    def __getitem__(self, rows: slice | np.ndarray) -> "Histories":
+        return Histories(self.text, self.positions[rows])
+
+    def document_starts(self) -> np.ndarray:
+        """Where each history begins in `text.tokens`."""
+        documents = self.text.documents
+        return documents[np.searchsorted(documents, self.positions, "right") - 1]
+
+    def last(self, n: int) -> np.ndarray:
+        """The last n ids of each history, oldest first. They stop at `<s>`, with PAD before it."""
+        words = np.empty((len(self), n), np.int32)
+        available = self.positions - self.document_starts()
+        inside = np.ones(len(self), bool)
+        for back in range(1, n + 1):
+            inside &= available >= back
+            word = self.text.tokens.take(self.positions - back, mode="clip")
+            words[:, -back] = np.where(inside, word, PAD)
+            inside &= word != BOS
+        return words
+
+
+@dataclass(frozen=True)
+class Step:
+    """One line of an explanation: a piece of evidence, and the probability that it gave."""
+
+    description: str
+    probability: float | None = None
+    details: Sequence["Step"] = ()
+
+
+class Model(Stored):
+    """A distribution over the vocabulary, without `<s>`, after any history.
+
+    A subclass defines `probabilities`. The other methods follow from it, and may be overridden
+    to be faster.
+    """
+
+    vocabulary: Vocabulary
+    order: int
+    """It reads `order - 1` words back in the sentence."""
+    uses_document: bool = False
+    """Whether it also reads further back, through the document."""
+    predicts_end: bool = True
+    """False for an imported model that has no `</s>`: that token is then not scored."""
+
+    def probabilities(self, histories: Histories, words: np.ndarray) -> np.ndarray:
+        """P(words[i] | histories[i]) as float64. `words` are int32 ids, never `<s>`."""
+        raise NotImplementedError(f"{type(self).__name__} defines no probabilities method")
+
+    def distributions(self, histories: Histories) -> np.ndarray:
+        """A row for each history and a column for each id. The column of `<s>` is 0."""
+        words = np.delete(np.arange(len(self.vocabulary), dtype=np.int32), BOS)
+        rows = np.zeros((len(histories), len(self.vocabulary)))
+        for row in range(len(histories)):
+            rows[row, words] = self.probabilities(histories[np.full(len(words), row)], words)
+        return rows
+
+    def score(self, text: Corpus) -> np.ndarray:
+        """The log10 probability of each of `text.tokens`, and 0 at `<s>`."""
+        scores = np.zeros(len(text.tokens))
+        for span in blocks(len(text.positions), 1 << 17):
+            positions = text.positions[span]
+            found = self.probabilities(Histories(text, positions), text.tokens[positions])
+            with np.errstate(divide="ignore"):
+                scores[positions] = np.log10(found)
+        return scores
+
+    def matched_orders(self, text: Corpus) -> np.ndarray:
+        """For each token, the length of the longest known n-gram that it ends; 0 if not told."""
+        base = self.underlying()
+        return np.zeros(len(text.tokens), np.int8) if base is None else base.matched_orders(text)
+
+    def underlying(self) -> "Model | None":
+        """The model that this one refines, over the same vocabulary, if there is one."""
+        return getattr(self, "base", None)
+
+    def explain(self, history: Histories, word: int) -> list[Step]:
+        """Where the probability of one word after one history comes from."""
+        return []
+
+    def details(self) -> dict[str, Any]:
+        """Plain facts for `lmcore info`."""
+        base = self.underlying()
+        return {} if base is None else base.details()
+
+    def as_backoff(self) -> "BackoffModel":
+        """The same model as a table of n-grams, which is what ARPA holds."""
+        reason = (
+            "its probabilities depend on the whole document"
+            if self.uses_document
+            else "it does not give unseen words a fixed share of a shorter history's distribution"
+        )
+        raise InputError(f"this model has no exact ARPA form: {reason}. Save it as .lm.")

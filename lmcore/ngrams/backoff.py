@@ -1,0 +1,206 @@
+"""A table of n-gram probabilities and back-off weights: what an ARPA file holds."""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from lmcore.kernels import blocks, kernel, parallel_map
+from lmcore.model import PAD, Histories, Model, Step
+from lmcore.ngrams.trie import NONE, Trie, extend
+from lmcore.storage.stored import require
+from lmcore.text.corpus import Corpus
+from lmcore.text.vocabulary import BOS, EOS, Vocabulary
+
+_LN10 = math.log(10)
+_RUN = 2048  # tokens whose nodes stay in the processor's cache from one order to the next
+_BLOCK = 1 << 16
+
+
+@dataclass(eq=False, repr=False)
+class BackoffModel(Model, kind="backoff"):
+    """p(w|h) is the entry of hw if there is one, and otherwise backoff(h) p(w|h')."""
+
+    vocabulary: Vocabulary
+    trie: Trie
+    log10: np.ndarray
+    """For each node, as float32. It is -inf for `<s>`, and for `<unk>` in a closed vocabulary."""
+    backoff: np.ndarray
+    """The log10 weight of each node below the top order."""
+    interpolated: bool = False
+    """Whether every entry includes the share backoff(h) p(w|h') of the shorter history."""
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        require(self.log10, np.float32, len(self.trie))
+        require(self.backoff, np.float32, len(self.trie.children) - 1)
+        if self.trie.bounds[1] != len(self.vocabulary):
+            raise ValueError("the trie and the vocabulary have different words")
+        self.order = self.trie.order
+        self.predicts_end = bool(self.log10[EOS : EOS + 1][0] > -np.inf)
+
+    @cached_property
+    def unigram(self) -> np.ndarray:
+        """The lowest-order distribution."""
+        probabilities = np.exp(self.log10[self.trie.level(1)].astype(np.float64) * _LN10)
+        probabilities[BOS] = 0
+        return probabilities
+
+    def context_nodes(self, histories: Histories) -> np.ndarray:
+        """Row k has the node of each history's last k + 1 words, or NONE."""
+        return self.trie.suffix_nodes(histories.last(self.order - 1))
+
+    def score_tokens(self, ids: ArrayLike) -> tuple[np.ndarray, np.ndarray]:
+        """The log10 probability and matched order of each id. `<s>` and PAD cut the history."""
+        tokens = np.array(ids, np.int32)
+        scores, orders = np.empty(len(tokens)), np.empty(len(tokens), np.int8)
+        arrays = self.trie.words, self.trie.children, self.log10, self.backoff
+
+        def score_block(span: slice) -> None:
+            _score(*arrays, self.order, tokens, span.start, span.stop, scores, orders)
+
+        parallel_map(score_block, blocks(len(tokens), _BLOCK))
+        return scores, orders
+
+    def score_ngrams(self, ngrams: np.ndarray) -> np.ndarray:
+        """log10 P(last id | the ids before it) for each row. Rows may start with PAD."""
+        scores = np.empty(len(ngrams))
+        for span in blocks(len(ngrams), 1 << 19):
+            rows = np.pad(ngrams[span, -self.order :], ((0, 0), (1, 0)), constant_values=PAD)
+            scores[span] = self.score_tokens(rows.ravel())[0].reshape(rows.shape)[:, -1]
+        return scores
+
+    def _score_text(self, text: Corpus) -> tuple[np.ndarray, np.ndarray]:
+        starts = text.documents[1:-1]
+        bare = starts[text.tokens[starts] != BOS]  # documents that no <s> cuts from the one before
+        if not len(bare):
+            return self.score_tokens(text.tokens)
+        scores, orders = self.score_tokens(np.insert(text.tokens, bare, PAD))
+        pads = bare + np.arange(len(bare))
+        return np.delete(scores, pads), np.delete(orders, pads)
+
+    def score(self, text: Corpus) -> np.ndarray:
+        scores = self._score_text(text)[0]
+        if not self.predicts_end:
+            scores[text.tokens == EOS] = 0
+        return scores
+
+    def matched_orders(self, text: Corpus) -> np.ndarray:
+        return self._score_text(text)[1]
+
+    def probabilities(self, histories: Histories, words: np.ndarray) -> np.ndarray:
+        ngrams = np.column_stack([histories.last(self.order - 1), words])
+        return np.exp(self.score_ngrams(ngrams) * _LN10)
+
+    def distributions(self, histories: Histories) -> np.ndarray:
+        return self.distributions_after(histories.last(self.order - 1))
+
+    def distributions_after(self, windows: np.ndarray) -> np.ndarray:
+        """The distribution after each row of at most `order - 1` ids. Rows may start with PAD."""
+        windows = np.array(windows, np.int32, order="C")
+        rows = np.empty((len(windows), len(self.vocabulary)))
+        arrays = self.trie.words, self.trie.children, self.log10, self.backoff, self.unigram
+
+        def fill(span: slice) -> None:
+            _distributions(*arrays, windows[span], rows[span])
+
+        parallel_map(fill, blocks(len(rows), 1 + (1 << 20) // rows.shape[1]))
+        return rows
+
+    def explain(self, history: Histories, word: int) -> list[Step]:
+        context = [number for number in history.last(self.order - 1)[0].tolist() if number != PAD]
+        steps, weight = [], 1.0
+        while True:
+            ngram = [*context, word]
+            spelt = " ".join(self.vocabulary[number] for number in ngram)
+            if (node := self.trie.nodes(np.array([ngram]))[0]) != NONE:
+                entry = 10 ** float(self.log10[node])
+                return [*steps, Step(f"'{spelt}' has probability {entry:.4g}", weight * entry)]
+            if (node := self.trie.nodes(np.array([context]))[0]) == NONE:
+                steps.append(Step(f"'{spelt}' is unseen, and so is its context: back off"))
+            else:
+                factor = 10 ** float(self.backoff[node])
+                weight *= factor
+                steps.append(Step(f"'{spelt}' is unseen: back off with weight {factor:.4g}"))
+            context = context[1:]
+
+    def details(self) -> dict[str, Any]:
+        return {"ngrams": np.diff(self.trie.bounds).tolist()}
+
+    def as_backoff(self) -> Self:
+        return self
+
+
+@kernel
+def _score(
+    words: np.ndarray,
+    children: np.ndarray,
+    log10: np.ndarray,
+    backoff: np.ndarray,
+    order: int,
+    tokens: np.ndarray,
+    start: int,
+    stop: int,
+    scores: np.ndarray,
+    orders: np.ndarray,
+) -> None:
+    """Score tokens[start:stop] from the shortest n-gram up: a longer match replaces the score,
+    and a longer context that lacks the word adds its weight."""
+    nodes = np.empty(min(_RUN, stop - start) + order, np.int64)
+    longer = np.empty(len(nodes), np.int64)
+    for run in range(start, stop, _RUN):
+        first, last = max(run - order + 1, 0), min(run + _RUN, stop)
+        for i in range(first, last):
+            nodes[i - first] = tokens[i]
+        for i in range(run, last):
+            predicted = tokens[i] != PAD and tokens[i] != BOS
+            scores[i], orders[i] = log10[tokens[i]] if predicted else 0.0, predicted
+        for n in range(2, order + 1):
+            longer[0] = NONE
+            for i in range(1, last - first):
+                longer[i] = nodes[i - 1]
+            extend(words, children, longer[1 : last - first], tokens[first + 1 : last])
+            for i in range(max(run, first + 1), last):
+                node, context = longer[i - first], nodes[i - first - 1]
+                if node != NONE:
+                    scores[i], orders[i] = log10[node], n
+                elif orders[i] and 0 <= context < len(backoff):
+                    scores[i] += backoff[context]
+            nodes, longer = longer, nodes
+
+
+@kernel
+def _distributions(
+    words: np.ndarray,
+    children: np.ndarray,
+    log10: np.ndarray,
+    backoff: np.ndarray,
+    unigram: np.ndarray,
+    windows: np.ndarray,
+    rows: np.ndarray,
+) -> None:
+    """Write the shortest history's distribution first, and longer ones' entries over it."""
+    length = windows.shape[1]
+    nodes = np.empty(length, np.int64)  # of each suffix of the window, the longest first
+    targets = np.empty(length, np.int32)
+    above = np.zeros(length + 1)  # the summed weights of the contexts longer than each
+    for row in range(len(rows)):
+        for k in range(length):
+            for j in range(k):
+                targets[j] = windows[row, k]
+            extend(words, children, nodes[:k], targets[:k])
+            nodes[k] = windows[row, k]
+        for k in range(length):
+            above[k + 1] = above[k] + (backoff[nodes[k]] if nodes[k] != NONE else 0.0)
+        scale = math.exp(above[length] * _LN10)
+        distribution = rows[row]
+        for word in range(len(unigram)):
+            distribution[word] = scale * unigram[word]
+        for k in range(length - 1, -1, -1):
+            if nodes[k] != NONE:
+                for node in range(children[nodes[k]], children[nodes[k] + 1]):
+                    distribution[words[node]] = math.exp((log10[node] + above[k]) * _LN10)
+        distribution[BOS] = 0.0

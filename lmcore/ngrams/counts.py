@@ -1,0 +1,228 @@
+"""Counting n-grams by sorting positions, one order at a time.
+
+The positions of each (n-1)-gram lie together. Sorting them by the node of the (n-1)-gram that
+starts one position later gives that context's n-grams in trie order, with their suffixes.
+"""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from lmcore.errors import InputError
+from lmcore.kernels import cores, parallel_map, unchecked_kernel
+from lmcore.limits import MAX_NGRAMS, MAX_PART_TOKENS
+from lmcore.ngrams.trie import Trie
+from lmcore.progress import progress
+from lmcore.text.vocabulary import EOS, Vocabulary
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
+
+_SHIFT = 31  # a sort key is a suffix's node above a position
+_POSITION = (1 << _SHIFT) - 1
+_RADIX_BITS = 11
+_SHORT = 32  # runs up to this long are sorted by insertion
+
+
+@dataclass(eq=False, repr=False)
+class Counts:
+    vocabulary: Vocabulary
+    trie: Trie
+    counts: np.ndarray
+    """How often each node's n-gram occurs (uint32)."""
+    suffixes: np.ndarray
+    """The node of each n-gram without its first word (uint32); 0 for a single word."""
+
+    @property
+    def order(self) -> int:
+        return self.trie.order
+
+    @property
+    def unigrams(self) -> np.ndarray:
+        """The count of each id, `<s>` included."""
+        return self.counts[self.trie.level(1)].astype(np.int64)
+
+    def bigrams(self) -> "csr_array":
+        """c(u, w), with a row for each u."""
+        from scipy.sparse import csr_array
+
+        size, level = len(self.vocabulary), self.trie.level(2)
+        starts = self.trie.children[: size + 1].astype(np.int64) - size
+        parts = self.counts[level].astype(np.float64), self.trie.words[level].copy(), starts
+        return csr_array(parts, shape=(size, size))
+
+    def of(self, ngrams: np.ndarray) -> np.ndarray:
+        """The count of each row of ids."""
+        nodes = self.trie.nodes(ngrams)
+        return np.where(nodes >= 0, self.counts[nodes], 0).astype(np.int64)
+
+    def truncated(self, order: int) -> "Counts":
+        if order == self.order:
+            return self
+        trie = self.trie.truncated(order)
+        return Counts(self.vocabulary, trie, self.counts[: len(trie)], self.suffixes[: len(trie)])
+
+
+def count(tokens: np.ndarray, vocabulary: Vocabulary, order: int) -> Counts:
+    """Count the n-grams of whole sentences, in memory."""
+    return Counts(vocabulary, *count_ids(tokens, len(vocabulary), order))
+
+
+def count_ids(tokens: np.ndarray, size: int, order: int) -> tuple[Trie, np.ndarray, np.ndarray]:
+    """The trie, counts and suffixes of `Counts`, for any ids below `size` with EOS as a stop."""
+    if len(tokens) > MAX_PART_TOKENS:
+        raise InputError(f"at most {MAX_PART_TOKENS:,} tokens are counted in memory. Use --memory.")
+    if len(tokens) and (tokens[-1] != EOS or tokens.min() < 0 or tokens.max() >= size):
+        raise ValueError("tokens are ids of the vocabulary, and end in </s>")
+    # Room for the worst case costs nothing: pages that are never touched are never resident.
+    room = size + (order - 1) * len(tokens)
+    words = np.empty(room, np.int32)
+    counts, suffixes, children = (np.empty(room + 1, np.uint32) for _ in range(3))
+    ids = tokens.astype(np.uint32)  # the node of the n-gram that starts at each position
+    words[:size], counts[:size], suffixes[:size] = np.arange(size), 0, 0
+    keys = np.empty(len(tokens), np.int64)
+    starts = _group_by_word(ids, counts[:size], keys)
+
+    # A chunk is a range of contexts with their positions. It keeps its first words at each order.
+    pieces = min(16 * cores(), len(tokens) // 50_000 + 1)
+    cuts = np.searchsorted(starts, np.linspace(0, starts[-1], pieces + 1)[1:-1])
+    edges = np.unique([0, *cuts, size])
+    chunks = [
+        keys[start:stop] for start, stop in zip(starts[edges[:-1]], starts[edges[1:]], strict=True)
+    ]
+    bounds = [0, size]
+
+    def sort(i: int) -> int:
+        span = slice(edges[i], edges[i + 1])
+        return _sort_contexts(chunks[i], ids, words[span], counts[span])
+
+    def emit(i: int) -> np.ndarray:
+        last = len(bounds) == order
+        arrays = words, counts, suffixes, children
+        kept = _emit(chunks[i], ids, *arrays, edges[i], edges[i + 1], following[i], last)
+        return chunks[i][:kept]
+
+    with progress("Counting", order - 1) as advance:
+        for _ in range(order - 1):
+            following = np.cumsum([bounds[-1], *parallel_map(sort, range(len(chunks)))])
+            check_ngram_total(int(following[-1]))
+            chunks = parallel_map(emit, range(len(chunks)))
+            edges = following
+            bounds.append(int(following[-1]))
+            advance()
+    total = children[bounds[-2]] = bounds[-1]
+    trie = Trie(words[:total], children[: bounds[-2] + 1], np.array(bounds, np.int64))
+    return trie, counts[:total], suffixes[:total]
+
+
+def check_ngram_total(total: int) -> None:
+    if total > MAX_NGRAMS:
+        raise InputError(
+            f"the n-grams pass the limit of {MAX_NGRAMS:,}. Lower the order, or raise --min-count."
+        )
+
+
+@unchecked_kernel
+def _group_by_word(ids: np.ndarray, counts: np.ndarray, keys: np.ndarray) -> np.ndarray:
+    """Count words, and list their positions word by word. Nothing follows `</s>`."""
+    for word in ids:
+        counts[word] += 1
+    starts = np.empty(len(counts) + 1, np.int64)
+    total = starts[0] = 0
+    for word in range(len(counts)):
+        starts[word + 1] = total
+        total += 0 if word == EOS else counts[word]
+    for position in range(len(ids)):
+        word = ids[position]
+        if word != EOS:
+            keys[starts[word + 1]] = position
+            starts[word + 1] += 1
+    return starts
+
+
+@unchecked_kernel
+def _sort_contexts(keys: np.ndarray, ids: np.ndarray, words: np.ndarray, counts: np.ndarray) -> int:
+    """Sort each context's positions by suffix. Returns the number of distinct n-grams."""
+    for i in range(len(keys)):
+        position = keys[i] & _POSITION
+        keys[i] = (np.int64(ids[position + 1]) << _SHIFT) | position
+    scratch = np.empty(len(keys), np.int64)
+    buckets = np.empty(1 << _RADIX_BITS, np.int64)
+    start = distinct = 0
+    for context in range(len(words)):
+        if words[context] == EOS or counts[context] == 0:
+            continue
+        stop = start + counts[context]
+        if stop - start > _SHORT:
+            _radix_sort(keys[start:stop], scratch, buckets)
+        else:
+            for i in range(start + 1, stop):
+                key, j = keys[i], i
+                while j > start and keys[j - 1] > key:
+                    keys[j] = keys[j - 1]
+                    j -= 1
+                keys[j] = key
+        distinct += 1
+        for i in range(start + 1, stop):
+            distinct += keys[i] >> _SHIFT != keys[i - 1] >> _SHIFT
+        start = stop
+    return distinct
+
+
+@unchecked_kernel
+def _radix_sort(keys: np.ndarray, scratch: np.ndarray, buckets: np.ndarray) -> None:
+    """Sort by suffix, least significant digit first. A context's suffixes span a narrow range."""
+    low = high = keys[0] >> _SHIFT
+    for key in keys:
+        low, high = min(low, key >> _SHIFT), max(high, key >> _SHIFT)
+    bits = 6
+    while bits < _RADIX_BITS and 1 << bits < len(keys):
+        bits += 1
+    mask, shift = (1 << bits) - 1, 0
+    while (high - low) >> shift:
+        for digit in range(mask + 1):
+            buckets[digit] = 0
+        for i in range(len(keys)):
+            scratch[i] = keys[i]
+            buckets[((keys[i] >> _SHIFT) - low) >> shift & mask] += 1
+        total = 0
+        for digit in range(mask + 1):
+            buckets[digit], total = total, total + buckets[digit]
+        for i in range(len(keys)):
+            digit = ((scratch[i] >> _SHIFT) - low) >> shift & mask
+            keys[buckets[digit]] = scratch[i]
+            buckets[digit] += 1
+        shift += bits
+
+
+@unchecked_kernel
+def _emit(
+    keys: np.ndarray,
+    ids: np.ndarray,
+    words: np.ndarray,
+    counts: np.ndarray,
+    suffixes: np.ndarray,
+    children: np.ndarray,
+    first_context: int,
+    last_context: int,
+    node: int,
+    last_order: bool,
+) -> int:
+    """Number the runs of equal suffix from `node` on. Keep the positions that go on, in front."""
+    i = kept = 0
+    for context in range(first_context, last_context):
+        children[context] = node
+        stop = i if words[context] == EOS else i + counts[context]
+        while i < stop:
+            start, suffix = i, keys[i] >> _SHIFT
+            word = words[suffix]
+            while i < stop and keys[i] >> _SHIFT == suffix:
+                if not last_order:
+                    ids[keys[i] & _POSITION] = node
+                    keys[kept] = keys[i]
+                    kept += word != EOS
+                i += 1
+            words[node], counts[node], suffixes[node] = word, i - start, suffix
+            node += 1
+    return kept

@@ -1,0 +1,60 @@
+"""Following suffix links between two orders, a window of the lower order at a time.
+
+These are the only steps of estimation that visit an array at random. In memory there is one
+window; on disk the links are read once for each.
+"""
+
+import numpy as np
+
+from lmcore.kernels import blocks, parallel_map, unchecked_kernel
+from lmcore.ngrams.counts import Counts
+from lmcore.storage.columns import Column
+from lmcore.storage.workspace import Workspace
+
+
+def continuation_counts(counts: Counts, n: int, workspace: Workspace) -> Column:
+    """For each n-gram, the number of distinct words seen just before it."""
+    level, above = counts.trie.level(n), counts.trie.level(n + 1)
+    result = workspace.zeros(level.stop - level.start, np.uint32)
+    for window in workspace.windows(result):
+        held = result[window]
+        for span in blocks(above.stop, workspace.block, above.start):
+            _tally(held, counts.suffixes[span], level.start + window.start)
+        result[window] = held
+        del held
+    return result
+
+
+def at_suffixes(values: Column, counts: Counts, n: int, workspace: Workspace) -> Column:
+    """For each n-gram, its suffix's entry in `values`, which has one for each (n-1)-gram."""
+    level, below = counts.trie.level(n), counts.trie.level(n - 1)
+    result = workspace.zeros(level.stop - level.start, values.dtype)
+
+    def gather_window(window: slice) -> None:
+        held = values[window]
+
+        def gather_block(span: slice) -> None:
+            suffixes = counts.suffixes[level.start + span.start : level.start + span.stop]
+            found = result[span]
+            _gather(held, suffixes, below.start + window.start, found)
+            result[span] = found
+
+        parallel_map(gather_block, blocks(len(result), workspace.block), workspace.threads)
+
+    for window in workspace.windows(values):
+        gather_window(window)
+    return result
+
+
+@unchecked_kernel
+def _tally(tallies: np.ndarray, nodes: np.ndarray, first: int) -> None:
+    for node in nodes:
+        if 0 <= node - first < len(tallies):
+            tallies[node - first] += 1
+
+
+@unchecked_kernel
+def _gather(values: np.ndarray, nodes: np.ndarray, first: int, found: np.ndarray) -> None:
+    for i in range(len(nodes)):
+        if 0 <= nodes[i] - first < len(values):
+            found[i] = values[nodes[i] - first]

@@ -1,0 +1,151 @@
+"""All n-grams of all orders in two sorted arrays."""
+
+import itertools
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from lmcore.kernels import blocks, parallel_map, unchecked_kernel
+from lmcore.limits import MAX_ORDER
+from lmcore.storage.stored import Stored, require
+from lmcore.text.vocabulary import BOS
+
+NONE = -1
+"""The node of an n-gram that is not in the trie."""
+
+_LANES = 128
+
+
+@dataclass(eq=False, repr=False)
+class Trie(Stored, kind="trie"):
+    """Nodes are numbered by order, then by context, then by last word. A word's id is its node."""
+
+    words: np.ndarray
+    """The last word of each node."""
+    children: np.ndarray
+    """The n-grams that extend node i are children[i]:children[i + 1]. The top order has none."""
+    bounds: np.ndarray
+    """The nodes of order n are bounds[n - 1]:bounds[n]."""
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        require(self.bounds, np.int64, None)
+        if not 1 <= self.order <= MAX_ORDER or self.bounds[0] or min(np.diff(self.bounds)) < 0:
+            raise ValueError("the orders of the trie are out of range")
+        require(self.words, np.int32, int(self.bounds[-1]))
+        require(self.children, np.uint32, int(self.bounds[-2]) + 1)
+
+    @property
+    def order(self) -> int:
+        return len(self.bounds) - 1
+
+    def __len__(self) -> int:
+        return len(self.words)
+
+    def level(self, n: int) -> slice:
+        """The nodes of order n."""
+        return slice(int(self.bounds[n - 1]), int(self.bounds[n]))
+
+    def truncated(self, order: int) -> "Trie":
+        """The n-grams up to `order`, sharing this trie's memory."""
+        if order == self.order:
+            return self
+        bounds = self.bounds[: order + 1]
+        return Trie(self.words[: bounds[-1]], self.children[: bounds[-2] + 1], bounds)
+
+    def parents(self, n: int) -> np.ndarray:
+        """The context's node for each n-gram of order n >= 2."""
+        contexts = self.level(n - 1)
+        sizes = np.diff(self.children[contexts.start : contexts.stop + 1])
+        return np.repeat(np.arange(contexts.start, contexts.stop), sizes)
+
+    def context_blocks(self, n: int, size: int) -> Iterator[tuple[slice, np.ndarray]]:
+        """Runs of contexts with about `size` n-grams of order n, and where their children start."""
+        level = self.level(n - 1)
+        for span in blocks(level.stop, size, level.start):
+            starts = self.children[span.start : span.stop + 1].astype(np.int64)
+            cuts = np.searchsorted(starts, np.arange(starts[0] + size, starts[-1], size))
+            edges = np.unique([0, *cuts, len(starts) - 1]).tolist()
+            for first, last in itertools.pairwise(edges):
+                yield slice(span.start + first, span.start + last), starts[first : last + 1]
+
+    def find(self, parents: np.ndarray, words: np.ndarray) -> np.ndarray:
+        """The node that extends each parent by each word. NONE or PAD gives NONE."""
+        parents, words = np.array(parents, np.int64), np.array(words, np.int32)
+        if parents.shape != words.shape or parents.ndim != 1:
+            raise ValueError("find takes as many parents as words")
+
+        def search(span: slice) -> None:
+            extend(self.words, self.children, parents[span], words[span])
+
+        parallel_map(search, blocks(len(words), 1 << 17))
+        return parents
+
+    def nodes(self, ngrams: np.ndarray) -> np.ndarray:
+        """The node of each row of ids."""
+        nodes = ngrams[:, 0].astype(np.int64)
+        for column in range(1, ngrams.shape[1]):
+            nodes = self.find(nodes, ngrams[:, column])
+        return nodes
+
+    def suffix_nodes(self, windows: np.ndarray) -> np.ndarray:
+        """Row k of the result has the node of each window's last k + 1 ids."""
+        nodes = np.empty(windows.shape[::-1], np.int64)
+        for k in range(len(nodes)):
+            nodes[k] = self.nodes(windows[:, -k - 1 :])
+        return nodes
+
+    def walk(self, tokens: np.ndarray) -> np.ndarray:
+        """Row k of the result has the node of the (k + 1)-gram that ends at each token."""
+        nodes = np.full((self.order, len(tokens)), NONE, np.int64)
+        nodes[0] = tokens
+        for k in range(1, self.order):
+            nodes[k, 1:] = self.find(nodes[k - 1, :-1], tokens[1:])
+        return nodes
+
+    def spell(self, nodes: np.ndarray, n: int) -> np.ndarray:
+        """The ids of nodes of order n, a row each."""
+        ngrams = np.empty((len(nodes), n), np.int32)
+        for column in reversed(range(n)):
+            ngrams[:, column] = self.words[nodes]
+            nodes = np.searchsorted(self.children, np.asarray(nodes, np.uint32), "right") - 1
+        return ngrams
+
+
+@unchecked_kernel
+def extend(words: np.ndarray, children: np.ndarray, nodes: np.ndarray, targets: np.ndarray) -> None:
+    """Replace each node by its child with the target word. Nothing is extended by `<s>`.
+
+    Many binary searches advance in turn, without branches, so that their cache misses overlap.
+    """
+    sizes = np.empty(_LANES, np.int64)
+    active = np.empty(_LANES + 1, np.int64)
+    for first in range(0, len(nodes), _LANES):
+        lanes = min(_LANES, len(nodes) - first)
+        running = 0
+        for lane in range(lanes):
+            node = nodes[first + lane]
+            size = 0
+            if 0 <= node < len(children) - 1 and targets[first + lane] != BOS:
+                start = np.int64(children[node])
+                size = min(np.int64(children[node + 1]), len(words)) - start
+                nodes[first + lane] = start
+            sizes[lane] = size
+            active[running] = lane
+            running += size > 1
+        while running:
+            still = 0
+            for k in range(running):
+                lane = active[k]
+                half = sizes[lane] >> 1
+                start = nodes[first + lane]
+                nodes[first + lane] = start + half * (words[start + half] <= targets[first + lane])
+                sizes[lane] -= half
+                active[still] = lane
+                still += sizes[lane] > 1
+            running = still
+        for lane in range(lanes):
+            node = nodes[first + lane]
+            found = sizes[lane] > 0 and words[node] == targets[first + lane]
+            nodes[first + lane] = node if found else NONE

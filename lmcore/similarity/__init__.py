@@ -1,0 +1,1 @@
+"""Thesauri and the co-occurrence statistics behind them."""

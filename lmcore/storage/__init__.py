@@ -1,0 +1,1 @@
+"""Files: reading and writing them safely, model files, and arrays larger than memory."""

@@ -1,0 +1,231 @@
+"""The native file: a tree of `Stored` objects in the safetensors layout (docs/format.md)."""
+
+import json
+import math
+import mmap
+import sys
+import zlib
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from lmcore import __version__
+from lmcore.errors import InputError
+from lmcore.kernels import blocks, parallel_map
+from lmcore.storage.columns import DiskArray
+from lmcore.storage.files import COMPRESSED, PathLike, open_output
+from lmcore.storage.stored import KINDS, Stored
+
+FORMAT_VERSION = 1
+_DTYPES = {"BOOL": np.dtype(bool)} | {
+    f"{letter.upper()}{8 * size}": np.dtype(f"<{letter}{size}")
+    for letter, sizes in (("i", (1, 2, 4, 8)), ("u", (1, 2, 4, 8)), ("f", (2, 4, 8)))
+    for size in sizes
+}
+_CODES = {dtype: code for code, dtype in _DTYPES.items()}
+_MAX_HEADER = 100_000_000  # as in safetensors
+_VERIFIED_ON_LOAD = 1 << 24  # bytes of arrays, smallest first; `verify=True` covers the rest
+_BLOCK = 1 << 22
+
+
+class _Flattener:
+    """Turns objects into JSON, setting arrays aside. What is shared is written once."""
+
+    def __init__(self) -> None:
+        self.arrays: list[Any] = []
+        self.objects: list[dict[str, Any]] = []
+        self._seen: dict[int, tuple[Any, dict[str, int]]] = {}
+
+    def flatten(self, value: Any) -> Any:
+        if isinstance(value, np.generic):
+            return value.item()
+        if value is None or isinstance(value, str | int | float):
+            return value
+        if isinstance(value, list | tuple):
+            return [self.flatten(item) for item in value]
+        if isinstance(value, dict):
+            return {"dict": {key: self.flatten(item) for key, item in value.items()}}
+        if getattr(value, "format", None) == "csr":
+            return {"csr": self.flatten([value.data, value.indices, value.indptr, value.shape])}
+        if id(value) not in self._seen:
+            self._seen[id(value)] = value, self._set_aside(value)
+        return self._seen[id(value)][1]
+
+    def _set_aside(self, value: Any) -> dict[str, int]:
+        if isinstance(value, np.ndarray | DiskArray) and value.dtype in _CODES:
+            self.arrays.append(value)
+            return {"array": len(self.arrays) - 1}
+        if not (isinstance(value, Stored) and value.kind):
+            raise InputError(
+                f"a {type(value).__name__} cannot be saved. Its author can make it a dataclass "
+                'of arrays that is declared with kind="...".'
+            )
+        fields = {name: self.flatten(item) for name, item in value.stored_fields().items()}
+        self.objects.append({"kind": value.kind, "fields": fields})
+        return {"object": len(self.objects) - 1}
+
+
+def stored_size(value: Any) -> int:
+    """The bytes of the arrays that saving this would write."""
+    flattener = _Flattener()
+    flattener.flatten(value)
+    return sum(array.nbytes for array in flattener.arrays)
+
+
+def write(path: PathLike, root: Any, content: str = "language model") -> None:
+    """Save `root`, which is anything that a field of a `Stored` may hold."""
+    if Path(path).suffix in COMPRESSED:
+        raise InputError(f"{path}: this file is mapped on load, so it cannot be compressed")
+    flattener = _Flattener()
+    tree = {"root": flattener.flatten(root), "objects": flattener.objects}
+    # Widest items first: every array is then aligned, with no padding between them.
+    arrays = sorted(enumerate(flattener.arrays), key=lambda item: -item[1].dtype.itemsize)
+    header: dict[str, Any] = {}
+    offset = 0
+    for index, array in arrays:
+        span = [offset, offset + array.nbytes]
+        header[str(index)] = {
+            "dtype": _CODES[array.dtype],
+            "shape": list(array.shape),
+            "data_offsets": span,
+        }
+        offset = span[1]
+    metadata = {
+        "format": "lmcore",
+        "format_version": str(FORMAT_VERSION),
+        "content": content,
+        "written_by": __version__,
+        "tree": json.dumps(tree),
+        "array_checksums": json.dumps(parallel_map(_checksum, flattener.arrays, 2)),
+    }
+    metadata["checksum"] = _header_checksum(header, metadata)
+    encoded = json.dumps({"__metadata__": metadata, **header}).encode()
+    encoded += b" " * (-len(encoded) % 8)
+    with open_output(path) as file:
+        file.write(len(encoded).to_bytes(8, "little") + encoded)
+        for _, array in arrays:
+            file.writelines(_pieces(array))
+
+
+def _pieces(array: Any) -> Any:
+    flat = array.reshape(-1) if isinstance(array, np.ndarray) else array
+    return (np.ascontiguousarray(flat[span]).data for span in blocks(len(flat), _BLOCK))
+
+
+def _checksum(array: Any) -> int:
+    checksum = 0
+    for piece in _pieces(array):
+        checksum = zlib.crc32(piece, checksum)
+    return checksum
+
+
+def _header_checksum(header: dict[str, Any], metadata: dict[str, str]) -> str:
+    return str(zlib.crc32(json.dumps([header, metadata], sort_keys=True).encode()))
+
+
+def read(path: PathLike, content: str = "language model", *, verify: bool = False) -> Any:
+    """Map a file and rebuild its objects. `verify` reads it all to compare its checksums."""
+    header, data = _map(path)
+    metadata = header.pop("__metadata__")
+    try:
+        if int(metadata["format_version"]) > FORMAT_VERSION:
+            raise InputError(
+                f"{path} has format version {metadata['format_version']}, and this lmcore reads "
+                f"up to {FORMAT_VERSION}. Upgrade to {metadata['written_by']} or later."
+            )
+        if metadata.pop("checksum") != _header_checksum(header, metadata):
+            raise ValueError("its header has changed")
+        if metadata["content"] != content:
+            raise InputError(f"{path} holds a {metadata['content']}, not a {content}")
+        size = max((entry["data_offsets"][1] for entry in header.values()), default=0)
+        if size != len(data):
+            raise ValueError(f"it should have {size:,} bytes of arrays and has {len(data):,}")
+        arrays = [_array(data, header[str(index)]) for index in range(len(header))]
+        _compare_checksums(arrays, json.loads(metadata["array_checksums"]), verify)
+        tree = json.loads(metadata["tree"])
+        objects: list[Stored] = []
+        for entry in tree["objects"]:
+            fields = _rebuild({"dict": entry["fields"]}, arrays, objects)
+            objects.append(_class_of(entry["kind"], path)(**fields))
+        return _rebuild(tree["root"], arrays, objects)
+    except InputError:
+        raise
+    except Exception as error:
+        raise damaged(path, error) from None
+
+
+def damaged(path: PathLike, reason: object) -> InputError:
+    return InputError(f"{path} is cut short or damaged: {reason}. Copy or train it again.")
+
+
+def _map(path: PathLike) -> tuple[dict[str, Any], np.ndarray]:
+    foreign = InputError(
+        f"{path} is not an lmcore file. An ARPA file needs a name that ends in .arpa; "
+        'a KenLM binary is used through the smoother "kenlm" with path = "...".'
+    )
+    try:
+        with open(path, "rb") as file:
+            start = file.read(44)
+            if not start:
+                raise InputError(f"{path} is empty")
+            if not start[8:].startswith(b"{"):
+                raise foreign
+            mapped = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror or error}") from None
+    length = int.from_bytes(start[:8], "little")
+    try:
+        if length > min(_MAX_HEADER, len(mapped) - 8):
+            raise ValueError("its header is incomplete")
+        header = json.loads(mapped[8 : 8 + length])
+        if header["__metadata__"]["format"] != "lmcore":
+            raise foreign
+    except (ValueError, LookupError, TypeError, RecursionError) as error:
+        raise (damaged(path, error) if b'"lmcore"' in start else foreign) from None
+    return header, np.frombuffer(mapped, np.uint8)[8 + length :]
+
+
+def _array(data: np.ndarray, entry: dict[str, Any]) -> np.ndarray:
+    start, stop = entry["data_offsets"]
+    array = data[start:stop].view(_DTYPES[entry["dtype"]]).reshape(entry["shape"])
+    if not array.flags.aligned or sys.byteorder != "little":
+        raise ValueError("an array is not laid out for this machine")
+    return array
+
+
+def _compare_checksums(arrays: list[np.ndarray], checksums: list[int], everything: bool) -> None:
+    allowance = math.inf if everything else _VERIFIED_ON_LOAD
+    for array, checksum in sorted(zip(arrays, checksums, strict=True), key=lambda p: p[0].nbytes):
+        allowance -= array.nbytes
+        if allowance >= 0 and _checksum(array) != checksum:
+            raise ValueError("an array has changed since it was written")
+
+
+def _class_of(kind: str, path: PathLike) -> type[Stored]:
+    """Only classes that are already installed are built: a file names no code to import."""
+    if kind not in KINDS:
+        from lmcore.registry import installed
+
+        installed()
+    if kind not in KINDS:
+        raise InputError(f"{path} holds a '{kind}'. Install or import the plugin that defines it.")
+    return KINDS[kind]
+
+
+def _rebuild(value: Any, arrays: list[np.ndarray], objects: list[Stored]) -> Any:
+    if isinstance(value, list):
+        return [_rebuild(item, arrays, objects) for item in value]
+    if not isinstance(value, dict):
+        return value
+    ((tag, inner),) = value.items()
+    if tag == "dict":
+        return {key: _rebuild(item, arrays, objects) for key, item in inner.items()}
+    if tag == "csr":
+        from scipy.sparse import csr_array
+
+        *parts, shape = _rebuild(inner, arrays, objects)
+        matrix = csr_array(tuple(parts), shape=tuple(shape))
+        matrix.check_format(full_check=True)  # scipy's own loops trust their indices
+        return matrix
+    return {"array": arrays, "object": objects}[tag][inner]  # type: ignore[index]

@@ -1,0 +1,173 @@
+"""Opening users' files, and writing ours so that a failure leaves nothing half done."""
+
+import codecs
+import glob
+import io
+import lzma
+import os
+import re
+import secrets
+import shutil
+import sys
+import zlib
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import IO, Any
+
+from xopen import xopen
+
+from lmcore.errors import InputError, LmcoreError
+
+PathLike = str | os.PathLike[str]
+COMPRESSED = (".gz", ".bz2", ".xz", ".zst")
+# Undecodable bytes become NUL, which no text holds, so one search finds either fault and its line.
+codecs.register_error("lmcore.mark", lambda error: ("\0", error.end))  # type: ignore[attr-defined]
+
+
+def suffix(path: PathLike) -> str:
+    """The suffix that names the format: `.arpa` for `model.ARPA.gz`."""
+    name = Path(str(path).lower())
+    return (name.with_suffix("") if name.suffix in COMPRESSED else name).suffix
+
+
+def display(path: PathLike) -> str:
+    return "standard input" if str(path) == "-" else str(path)
+
+
+def expand(patterns: Iterable[PathLike]) -> list[Path]:
+    """The files that paths, folders and globs name, without hidden files. `-` stays."""
+    files = []
+    for pattern in patterns:
+        path = Path(pattern).expanduser()
+        if str(pattern) == "-" or path.exists():
+            matches = [path]
+        else:
+            matches = sorted(map(Path, glob.glob(str(path), recursive=True)))
+        found = [file for match in matches for file in _files_in(match)]
+        if not found:
+            problem = "this folder holds no files" if matches else "no such file"
+            raise InputError(f"{pattern}: {problem}")
+        files += dict.fromkeys(found)
+    return files
+
+
+def _files_in(path: Path) -> list[Path]:
+    if not path.is_dir():
+        return [path]
+    inside = sorted(path / name for name in glob.glob("**", root_dir=path, recursive=True))
+    return [file for file in inside if file.is_file()]
+
+
+@contextmanager
+def open_bytes(path: PathLike) -> Iterator[IO[bytes]]:
+    """Read a file or standard input, compressed or not."""
+    try:
+        with xopen(os.fspath(path), "rb", threads=0) as file:
+            yield file
+    except BrokenPipeError:
+        raise
+    except Exception as error:
+        # Each decompressor has an error class of its own.
+        damaged = isinstance(error, EOFError | zlib.error | lzma.LZMAError)
+        if damaged or re.search("zstd|zlib", type(error).__module__ + type(error).__name__, re.I):
+            raise InputError(f"{display(path)}: cut short or damaged ({error})") from None
+        if isinstance(error, OSError):
+            raise InputError(f"{display(path)}: {error.strerror or error}") from None
+        raise
+
+
+def read_blocks(
+    path: PathLike, encoding: str = "utf-8", size: int = 1 << 22
+) -> Iterator[tuple[int, str]]:
+    """Runs of whole lines, each ending in a newline, with the number of the first.
+
+    Byte-order marks are dropped, also those that `cat` leaves inside a file.
+    """
+    with open_bytes(path) as file:
+        try:
+            text = io.TextIOWrapper(file, encoding, errors="lmcore.mark")
+        except LookupError:
+            raise InputError(f"--encoding: unknown encoding '{encoding}'") from None
+        number = 1
+        while block := _read_lines(text, size, path, encoding):
+            if (position := block.find("\0")) >= 0:
+                raise _undecodable(path, number + block.count("\n", 0, position), encoding)
+            block = block.replace("\ufeff", "")
+            yield number, block if block.endswith("\n") else block + "\n"
+            number += block.count("\n")
+
+
+def _read_lines(text: io.TextIOWrapper, size: int, path: PathLike, encoding: str) -> str:
+    try:
+        block = text.read(size)
+        return block if block.endswith("\n") or "\0" in block else block + text.readline()
+    except UnicodeError:  # UTF-16 with no byte-order mark
+        raise _undecodable(path, 1, encoding) from None
+
+
+def _undecodable(path: PathLike, line: int, encoding: str) -> InputError:
+    return InputError(
+        f"{display(path)}, line {line}: not {encoding} text. If it was saved in another encoding, "
+        "name it with --encoding (or the option `encoding`), such as cp1252 or utf-16."
+    )
+
+
+def read_lines(path: PathLike, encoding: str = "utf-8") -> Iterator[tuple[int, str]]:
+    """Each line of a text file, without its ending, after its number."""
+    for number, block in read_blocks(path, encoding, 1 << 18):
+        yield from enumerate(block[:-1].split("\n"), number)
+
+
+def check_output(output: PathLike, inputs: Iterable[PathLike] = ()) -> None:
+    """Refuse, before the work starts, an output that cannot be written or is also an input."""
+    if str(output) == "-":
+        return
+    target = Path(output)
+    if target.is_dir():
+        raise InputError(f"{output} is a folder. Name a file to write.")
+    if not target.parent.is_dir():
+        raise InputError(f"{output}: the folder {target.parent} does not exist")
+    if not target.exists():
+        return
+    for source in expand(inputs):
+        if os.path.samestat(target.stat(), os.fstat(0) if str(source) == "-" else source.stat()):
+            raise InputError(f"{output} is also an input, and would be lost. Choose another name.")
+
+
+@contextmanager
+def replacing(path: PathLike) -> Iterator[Path]:
+    """A temporary path beside `path`, with its suffix, that takes its place on success."""
+    check_output(path)
+    target = Path(path).resolve()
+    temporary = target.with_name(f".{secrets.token_hex(4)}.{Path(path).name[-100:]}")
+    try:
+        yield temporary
+        if target.exists():
+            shutil.copymode(target, temporary)
+        temporary.replace(target)
+    except BrokenPipeError:
+        raise
+    except OSError as error:
+        raise LmcoreError(f"cannot write {path}: {error.strerror or error}") from None
+    finally:
+        temporary.unlink(missing_ok=True)
+
+
+@contextmanager
+def open_output(path: PathLike, mode: str = "wb") -> Iterator[IO[Any]]:
+    """Write a file whole or not at all, compressed by its suffix. `-` is standard output."""
+    if str(path) == "-":
+        yield sys.stdout.buffer if "b" in mode else sys.stdout
+        sys.stdout.flush()
+        return
+    text: dict[str, Any] = {} if "b" in mode else {"encoding": "utf-8", "newline": ""}
+    if Path(path).is_fifo() or Path(path).is_char_device():  # renaming would destroy it
+        with open(path, mode, **text) as file:
+            yield file
+        return
+    with (
+        replacing(path) as temporary,
+        xopen(temporary, mode, threads=0, **text) as file,  # type: ignore[call-overload]
+    ):
+        yield file

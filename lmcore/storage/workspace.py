@@ -1,0 +1,119 @@
+"""Where training keeps its arrays: in memory while they fit, and on disk past that."""
+
+import errno
+import itertools
+import re
+import shutil
+import tempfile
+from collections.abc import Iterable
+from pathlib import Path
+from types import TracebackType
+from typing import Self
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from lmcore.errors import InputError, LmcoreError
+from lmcore.kernels import blocks, cores
+from lmcore.storage.columns import Column, DiskArray
+from lmcore.storage.files import PathLike
+
+
+class Workspace:
+    """Hands out columns. With no `memory` they are plain arrays, and nothing touches the disk."""
+
+    block = 1 << 19
+    """Items that one thread works on at a time."""
+
+    def __init__(self, memory: int | None = None, temp: PathLike | None = None) -> None:
+        self.memory = memory
+        self.temp = Path(temp or tempfile.gettempdir())
+        self.folder: Path | None = None
+        self._names = itertools.count()
+        if not self.temp.is_dir():
+            raise InputError(f"--temp: the folder {self.temp} does not exist")
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(
+        self, kind: type | None, error: BaseException | None, traceback: TracebackType | None
+    ) -> None:
+        if self.folder:
+            shutil.rmtree(self.folder, ignore_errors=True)
+            if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
+                raise self._too_little_disk("it filled up") from None
+
+    @property
+    def on_disk(self) -> bool:
+        return self.folder is not None
+
+    @property
+    def threads(self) -> int:
+        """Each thread holds blocks of its own, so a small bound allows few."""
+        return cores() if self.memory is None else max(1, min(cores(), self.memory >> 28))
+
+    def spill(self) -> None:
+        """Keep every later column on disk."""
+        self.folder = self.folder or Path(tempfile.mkdtemp(prefix="lmcore-", dir=self.temp))
+
+    def path(self) -> Path:
+        """A new name among the temporary files."""
+        self.spill()
+        assert self.folder
+        return self.folder.resolve() / str(next(self._names))
+
+    def require_disk(self, needed: int) -> None:
+        free = shutil.disk_usage(self.temp).free
+        if needed > free:
+            raise self._too_little_disk(f"{size_text(needed)} are needed, {size_text(free)} free")
+
+    def _too_little_disk(self, detail: str) -> LmcoreError:
+        return LmcoreError(
+            f"too little disk under {self.temp}: {detail}. Free some, or name another --temp."
+        )
+
+    def zeros(self, length: int, dtype: DTypeLike) -> Column:
+        return DiskArray(self.path(), dtype, length) if self.on_disk else np.zeros(length, dtype)
+
+    def collect(
+        self, pieces: Iterable[np.ndarray], dtype: DTypeLike, most: int | None = None
+    ) -> Column:
+        """Join pieces into one column, and spill once they pass `most` items."""
+        held: list[np.ndarray] = [np.empty(0, dtype)]
+        length = 0
+        pieces = iter(pieces)
+        while not self.on_disk:
+            if (piece := next(pieces, None)) is None:
+                return np.concatenate(held, dtype=dtype, casting="unsafe")
+            held.append(piece)
+            length += len(piece)
+            if most is not None and length > most:
+                self.spill()
+        column = DiskArray(self.path(), dtype)
+        while held:
+            column.append(held.pop(0))
+        for piece in pieces:
+            column.append(piece)
+        return column
+
+    def windows(self, column: Column) -> list[slice]:
+        """The slices in which a column that is visited at random is held in memory."""
+        whole = max(len(column), 1)
+        if self.memory is None or not self.on_disk:
+            return blocks(len(column), whole)
+        return blocks(len(column), max(self.memory // 2 // column.dtype.itemsize, 1))
+
+
+def parse_size(size: str | int) -> int:
+    """Bytes, from `2G`, `512MB` or `1.5 GiB`. Units are powers of 1024, as in lmplz."""
+    if isinstance(size, int):
+        return size
+    match = re.fullmatch(r"(\d+\.?\d*) *([KMGT])(?:I?B|O)?", size.strip().upper())
+    if not match:
+        raise InputError(f"'{size}' is not a size. Give a number and a unit, such as 800M or 2G.")
+    return int(float(match[1]) * 1024 ** ("KMGT".index(match[2]) + 1))
+
+
+def size_text(size: float) -> str:
+    return f"{size / 2**30:.1f}G" if size >= 2**30 else f"{size / 2**20:.0f}M"

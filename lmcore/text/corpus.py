@@ -1,0 +1,84 @@
+"""Text as one array of word ids."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from lmcore.kernels import blocks
+from lmcore.text.vocabulary import BOS, EOS, Vocabulary
+
+_BLOCK = 1 << 22
+
+
+@dataclass(eq=False, repr=False)
+class Corpus:
+    vocabulary: Vocabulary
+    tokens: np.ndarray
+    """int32 ids: `<s> w ... w </s>` for each sentence in turn."""
+    documents: np.ndarray
+    """Where each document starts in `tokens`, and then the length of `tokens`."""
+    original: "Corpus | None" = None
+    """The same text before any of its words became `<unk>`."""
+
+    @classmethod
+    def of(cls, vocabulary: Vocabulary, documents: Iterable[Sequence[int] | np.ndarray]) -> Self:
+        """From the ids of each document, `<s>` and `</s>` included."""
+        arrays = [np.empty(0, np.int32), *(np.asarray(ids, np.int32) for ids in documents)]
+        return cls(vocabulary, np.concatenate(arrays), np.cumsum([len(ids) for ids in arrays]))
+
+    @cached_property
+    def sentences(self) -> np.ndarray:
+        """Where each sentence starts in `tokens`, and then the length of `tokens`."""
+        return np.append(np.flatnonzero(self.tokens == BOS), len(self.tokens))
+
+    @cached_property
+    def positions(self) -> np.ndarray:
+        """Where the tokens that a model predicts are: everywhere but at `<s>`."""
+        return np.flatnonzero(self.tokens != BOS)
+
+    @cached_property
+    def frequencies(self) -> np.ndarray:
+        """How often each id occurs."""
+        counts = np.zeros(len(self.vocabulary), np.int64)
+        for span in blocks(len(self.tokens), _BLOCK):
+            counts += np.bincount(self.tokens[span], minlength=len(counts))
+        return counts
+
+    @property
+    def word_count(self) -> int:
+        """Tokens other than `<s>` and `</s>`."""
+        return len(self.tokens) - int(self.frequencies[BOS] + self.frequencies[EOS])
+
+    def recode(self, vocabulary: Vocabulary) -> "Corpus":
+        """The same text in another vocabulary. Words lost to an earlier one come back."""
+        if vocabulary is self.vocabulary:
+            return self
+        source = self.original or self
+        ids = vocabulary.ids(source.vocabulary)
+        return Corpus(vocabulary, ids[source.tokens], self.documents, source)
+
+    def select(self, keep: np.ndarray) -> "Corpus":
+        """The sentences where `keep` is true. A gap between them starts a new document."""
+        lengths = np.diff(self.sentences)
+        opens = np.isin(self.sentences[:-1], self.documents) | ~np.append(False, keep)[:-1]
+        starts = np.cumsum(lengths[keep]) - lengths[keep]
+        tokens = self.tokens[np.repeat(keep, lengths)]
+        documents = np.append(starts[opens[keep]], len(tokens))
+        original = self.original and self.original.select(keep)
+        return Corpus(self.vocabulary, tokens, documents, original)
+
+    def sum_by_sentence(self, values: np.ndarray) -> np.ndarray:
+        """Add up, for each sentence, values that are aligned with `tokens`."""
+        return np.add.reduceat(values, self.sentences[:-1], dtype=np.float64)
+
+    def lines(self) -> Iterator[list[str]]:
+        """The words of each sentence. This loops in Python: it is for export, not for models."""
+        words = self.vocabulary.words
+        for start, stop in zip(self.sentences[:-1], self.sentences[1:], strict=True):
+            yield [words[number] for number in self.tokens[start + 1 : stop - 1].tolist()]
+
+    def __repr__(self) -> str:
+        return f"<Corpus of {self.word_count:,} words in {len(self.documents) - 1:,} documents>"

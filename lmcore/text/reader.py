@@ -1,0 +1,126 @@
+"""From text to a Corpus. Each block is scanned alone, and Python sees only its distinct words."""
+
+import unicodedata
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
+from itertools import count
+
+import numpy as np
+
+from lmcore.errors import InputError
+from lmcore.kernels import cores, stream_map
+from lmcore.limits import MAX_TOKEN_BYTES
+from lmcore.progress import progress
+from lmcore.storage.workspace import Workspace
+from lmcore.text.corpus import Corpus
+from lmcore.text.preprocess import Preprocessor
+from lmcore.text.scan import scan
+from lmcore.text.settings import Reading
+from lmcore.text.sources import Block, Text, lines_of, text_blocks
+from lmcore.text.vocabulary import SPECIAL, Vocabulary
+
+
+@dataclass(frozen=True)
+class Piece:
+    """A block of text, with ids of its own."""
+
+    block: Block
+    words: list[str]
+    tokens: np.ndarray
+    lines: np.ndarray
+    """Where each line starts in `tokens`, and then the length of `tokens`."""
+
+    def document_starts(self) -> np.ndarray:
+        starts = self.lines[:-1]
+        if self.block.documents == "line":
+            return starts
+        blank = (np.diff(self.lines) == 0) & (self.block.documents == "blank-line")
+        return np.append(starts[: int(self.block.opens)], starts[blank])
+
+    def corpus(self, vocabulary: Vocabulary, documents: np.ndarray) -> Corpus:
+        return Corpus(vocabulary, vocabulary.ids(self.words)[self.tokens], documents)
+
+
+def encode(block: Block, preprocessor: Preprocessor, keep_blank: bool = False) -> Piece:
+    # JSON can spell half a surrogate pair, which UTF-8 cannot.
+    data = preprocessor.apply(block.text).encode(errors="replace")
+    tokens, lines, spelling = scan(data, keep_blank)
+    if len(spelling) > MAX_TOKEN_BYTES:
+        ends = np.flatnonzero(np.frombuffer(spelling + b"\n", np.uint8) == ord("\n"))
+        lengths = np.diff(ends, prepend=-1) - 1
+        if lengths.max() > MAX_TOKEN_BYTES:
+            line = np.searchsorted(lines, np.argmax(tokens == lengths.argmax()), "right") - 1
+            raise InputError(
+                f"{block.source}, line {block.line + line}: a token of {lengths.max():,} bytes "
+                f"passes the limit of {MAX_TOKEN_BYTES:,}. Text without spaces needs "
+                "--tokenizer char or sentencepiece."
+            )
+    words = spelling.decode().split("\n")
+    if preprocessor.normalize:
+        words = list(map(partial(unicodedata.normalize, "NFC"), words))
+    return Piece(block, words, tokens, lines)
+
+
+def read_pieces(text: Text, preprocessor: Preprocessor, reading: Reading) -> Iterator[Piece]:
+    # Decoding and numbering the words hold the interpreter, so more threads would only wait.
+    threads = min(cores(), 4)
+    return stream_map(
+        partial(encode, preprocessor=preprocessor), text_blocks(text, reading), threads
+    )
+
+
+def read_corpus(
+    text: Text,
+    preprocessor: Preprocessor | None = None,
+    reading: Reading | None = None,
+    workspace: Workspace | None = None,
+    most_in_memory: int | None = None,
+) -> Corpus:
+    """Read a text, with every word of it in the vocabulary, in order of first appearance.
+
+    Past `most_in_memory` tokens, they go to the workspace's disk.
+    """
+    index = dict(zip(SPECIAL, count()))
+    starts = [np.zeros(1, np.int64)]
+    length = 0
+
+    def numbered() -> Iterator[np.ndarray]:
+        nonlocal length
+        for piece in read_pieces(text, preprocessor or Preprocessor(), reading or Reading()):
+            ids = np.array([index.setdefault(word, len(index)) for word in piece.words], np.int32)
+            starts.append(piece.document_starts() + length)
+            length += len(piece.tokens)
+            yield ids.take(piece.tokens)
+
+    with progress("Reading"):
+        tokens = (workspace or Workspace()).collect(numbered(), np.int32, most_in_memory)
+    if not length:
+        raise no_words(text)
+    documents = np.unique(np.concatenate([*starts, [length]]))
+    return Corpus(Vocabulary.of(index), tokens, documents)  # type: ignore[arg-type]
+
+
+def no_words(text: Text) -> InputError:
+    names = text if isinstance(text, list | tuple) else [text]
+    paths = [str(name) for name in names[:3] if hasattr(name, "__fspath__") or _is_name(name)]
+    return InputError(f"{', '.join(paths) or 'the text'} is empty: it holds no words")
+
+
+def _is_name(name: object) -> bool:
+    return isinstance(name, str) and bool(name.strip())
+
+
+def encode_documents(
+    documents: Sequence[str], preprocessor: Preprocessor, vocabulary: Vocabulary
+) -> Corpus:
+    """A corpus with exactly one document for each string. An empty one is `<s> </s>`."""
+    text = "\n".join([*documents, ""])
+    first_lines = np.arange(len(documents) + 1)
+    if text.count("\n") != len(documents) or "\r" in text:
+        split = [lines_of(document) or [""] for document in documents]
+        first_lines = np.cumsum([0, *map(len, split)])
+        text = "".join(line + "\n" for lines in split for line in lines)
+    block = Block(text.replace("\ufeff", ""), "the text", 1, "line", True)
+    piece = encode(block, preprocessor, keep_blank=True)
+    return piece.corpus(vocabulary, piece.lines[first_lines])

@@ -1,0 +1,91 @@
+"""Words and their ids."""
+
+import unicodedata
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import repeat
+from typing import Self
+
+import numpy as np
+
+from lmcore.errors import InputError
+from lmcore.limits import MAX_VOCABULARY
+from lmcore.storage.stored import Stored, require
+
+UNK, BOS, EOS = 0, 1, 2
+SPECIAL = ("<unk>", "<s>", "</s>")
+
+
+@dataclass(eq=False, repr=False)
+class Vocabulary(Stored, kind="vocabulary"):
+    """`<unk>`, `<s>` and `</s>`, then the words: the most frequent first, in one built here."""
+
+    text: np.ndarray
+    """The words in UTF-8, with a newline between them."""
+    imported: bool = False
+    """Another tool wrote the words, in any Unicode form. Each answers to its other forms too."""
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        require(self.text, np.uint8, None)
+        self.words = self.text.tobytes().decode().split("\n")
+        if tuple(self.words[:3]) != SPECIAL:
+            raise ValueError(f"a vocabulary starts with {SPECIAL}")
+        if len(self.words) > MAX_VOCABULARY:
+            raise InputError(f"the vocabulary passes the limit of {MAX_VOCABULARY:,} words")
+
+    @classmethod
+    def of(cls, words: Iterable[str], imported: bool = False) -> Self:
+        """From distinct words; the three special ones go first whether given or not."""
+        ordinary = [word for word in words if word not in SPECIAL]
+        return cls(np.frombuffer("\n".join([*SPECIAL, *ordinary]).encode(), np.uint8), imported)
+
+    @classmethod
+    def by_frequency(
+        cls, words: Sequence[str], counts: np.ndarray, min_count: int = 1, most: int | None = None
+    ) -> Self:
+        """Keep at most `most` ordinary words, of those seen `min_count` times."""
+        ids = np.flatnonzero(counts[len(SPECIAL) :] >= min_count) + len(SPECIAL)
+        if most is not None:  # so that the order of the lines does not decide a tie at the cut
+            ids = np.array(sorted(ids.tolist(), key=words.__getitem__), np.int64)
+        ids = ids[np.argsort(-counts[ids].astype(np.int64), kind="stable")][:most]
+        return cls.of(map(words.__getitem__, ids.tolist()))
+
+    @cached_property
+    def index(self) -> dict[str, int]:
+        index = dict(zip(self.words, range(len(self.words)), strict=True))
+        if self.imported and not unicodedata.is_normalized("NFC", "\n".join(self.words)):
+            for number, word in enumerate(self.words):
+                index.setdefault(unicodedata.normalize("NFC", word), number)
+                index.setdefault(unicodedata.normalize("NFD", word), number)
+        return index
+
+    def has_twins(self) -> bool:
+        """Whether some words differ only in their Unicode form."""
+        text = "\n".join(self.words)
+        composed = unicodedata.normalize("NFC", text)
+        return composed != text and len(set(composed.split("\n"))) < len(self)
+
+    def ids(self, words: Iterable[str]) -> np.ndarray:
+        """The id of each word, and UNK for those that are not here."""
+        return np.fromiter(map(self.index.get, words, repeat(UNK)), np.int32)
+
+    def same_words(self, other: "Vocabulary") -> bool:
+        """Whether the two hold the same words, under any ids."""
+        return self is other or (len(self) == len(other) and set(self.words) == set(other.words))
+
+    def __len__(self) -> int:
+        return len(self.words)
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.words)
+
+    def __getitem__(self, number: int) -> str:
+        return self.words[number]
+
+    def __contains__(self, word: object) -> bool:
+        return word in self.index
+
+    def __repr__(self) -> str:
+        return f"<Vocabulary of {len(self):,} words>"

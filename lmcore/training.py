@@ -1,0 +1,94 @@
+"""What a smoother or a similarity source may see, and what they share."""
+
+import logging
+from collections.abc import Callable, Hashable
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from lmcore.components.smoother import Smoother
+from lmcore.components.source import SimilaritySource
+from lmcore.model import Model
+from lmcore.ngrams.counts import Counts, count
+from lmcore.storage.workspace import Workspace
+from lmcore.text.corpus import Corpus
+from lmcore.text.preprocess import Preprocessor
+from lmcore.text.split import hold_out
+
+if TYPE_CHECKING:
+    from lmcore.similarity.thesaurus import Thesaurus
+
+Value = TypeVar("Value")
+logger = logging.getLogger(__name__)
+
+
+class Training:
+    """The training text, its counts and the validation text. The test text is not here.
+
+    `order` is the highest that will be asked for, so that the text is counted once.
+    """
+
+    def __init__(
+        self,
+        corpus: Corpus,
+        valid: Corpus | None = None,
+        *,
+        order: int = 1,
+        seed: int = 0,
+        preprocessor: Preprocessor | None = None,
+        workspace: Workspace | None = None,
+    ) -> None:
+        self.corpus = corpus
+        self.vocabulary = corpus.vocabulary
+        self.valid = valid and valid.recode(corpus.vocabulary)
+        self.order = order
+        self.seed = seed
+        self.preprocessor = preprocessor or Preprocessor()
+        self.workspace = workspace or Workspace()
+        self.cache: dict[Hashable, Any] = {}
+        self._counts: Counts | None = None
+
+    def counts(self, order: int) -> Counts:
+        if self._counts is None or self._counts.order < order:
+            self._counts = self._count(max(order, self.order))
+        return self._counts.truncated(order)
+
+    def _count(self, order: int) -> Counts:
+        return count(self.corpus.tokens, self.vocabulary, order)
+
+    def fit(self, smoother: Smoother) -> Model:
+        """The smoother's model, fitted once however many others build on it."""
+        return self.shared(("model", smoother.key()), lambda: smoother.fit(self))
+
+    def thesaurus(self, source: SimilaritySource) -> "Thesaurus":
+        """The source's thesaurus, built once."""
+        return self.shared(("thesaurus", source.key()), lambda: source.build(self))
+
+    def shared(self, key: Hashable, compute: Callable[[], Value]) -> Value:
+        """Compute something once for all the models that are fitted on this text."""
+        if key not in self.cache:
+            self.cache[key] = compute()
+        return self.cache[key]
+
+    @cached_property
+    def tuning(self) -> "Training":
+        """Where weights are fitted: `tuning.valid` is text that `tuning.corpus` does not hold.
+
+        With validation text this is the same object. Without, some training text is held out:
+        fit the weights here, then build the model on the whole text. The held-out text is empty
+        if there is only one sentence.
+        """
+        if self.valid is not None:
+            return self
+        rest, held = hold_out(self.corpus, seed=self.seed)
+        logger.info(
+            f"Weights are fitted on {held.word_count:,} words held out of "
+            f"{self.corpus.word_count:,}, which are then counted back in."
+        )
+        return Training(
+            rest,
+            held,
+            order=self.order,
+            seed=self.seed,
+            preprocessor=self.preprocessor,
+            workspace=self.workspace,
+        )

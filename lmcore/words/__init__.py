@@ -1,0 +1,1 @@
+"""Word-frequency laws and burstiness."""

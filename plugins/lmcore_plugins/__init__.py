@@ -1,0 +1,1 @@
+"""Built-in smoothers, evaluators and classifiers."""

@@ -1,0 +1,1 @@
+"""One smoothing method a module."""

@@ -1,0 +1,1 @@
+"""Built-in similarity sources: one format or method a module."""
