@@ -1,0 +1,103 @@
+"""Fitting the gate to held-out text, by Adam on the log-likelihood of the mixture."""
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from lmcore.kernels import blocks
+from lmcore.mixing.gate import Gate, softmax
+from lmcore.mixing.part import Evidence
+from lmcore.progress import progress
+
+Layers = list[np.ndarray]
+"""Hidden weights, hidden bias, output weights, output bias."""
+
+BATCH = 256
+MOST_STEPS = 6000
+RATE = 4e-3
+DECAY = 3000.0  # weight decay, divided by the number of tokens
+PATIENCE = 3
+MOST_TRUST = 0.995  # the base keeps a share, so no word that it allows has probability 0
+_FEWEST_CHECKED = 30  # tokens; fewer cannot show a gain
+_TINY = 1e-30
+
+
+def fit_gate(evidence: Evidence, checked: np.ndarray, hidden: int = 32, seed: int = 0) -> Gate:
+    """Fit a gate. The rows marked `checked` decide when to stop, and how far to trust it."""
+    random = np.random.default_rng(seed)
+    features, columns = evidence.features, evidence.support.shape[1]
+    layers = [
+        random.normal(0, (features.shape[1] + 1) ** -0.5, (features.shape[1], hidden)),
+        np.zeros(hidden),
+        np.zeros((hidden, columns)),
+        np.zeros(columns),
+    ]
+    layers = [layer.astype(np.float32) for layer in layers]
+    if checked.sum() < _FEWEST_CHECKED or checked.all():
+        return Gate(np.zeros((2, features.shape[1]), np.float32), *layers, trust=0.0)  # type: ignore[misc]
+
+    mean = features.mean(axis=0, dtype=np.float64).astype(np.float32)
+    spread = np.maximum(features.std(axis=0, dtype=np.float64), 0.1).astype(np.float32)
+    probabilities = evidence.probabilities.astype(np.float32)
+    data = Evidence(probabilities, evidence.support, (features - mean) / spread)
+    check = _rows(data, checked)
+    with threadpool_limits(1):  # the matrices are too small for threads to pay
+        layers = _descend(layers, data, np.flatnonzero(~checked), check, random)
+        trust = _trust(_forward(layers, check)[2], check.probabilities[:, 0])
+    first = layers[0] / spread[:, None]
+    limits = np.stack([features.min(axis=0), features.max(axis=0)])
+    return Gate(limits, first, layers[1] - mean @ first, layers[2], layers[3], trust)
+
+
+def _rows(data: Evidence, rows: np.ndarray) -> Evidence:
+    return Evidence(data.probabilities[rows], data.support[rows], data.features[rows])
+
+
+def _forward(layers: Layers, data: Evidence) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The hidden units, the weights, and the probability of each word."""
+    hidden = np.maximum(data.features @ layers[0] + layers[1], 0)
+    weights = softmax(hidden @ layers[2] + layers[3], data.support)
+    return hidden, weights, np.einsum("ij,ij->i", weights, data.probabilities) + _TINY
+
+
+def gradients(layers: Layers, data: Evidence) -> Layers:
+    """Of the mean of -log p. At a logit, that is the weight minus its posterior."""
+    hidden, weights, mixed = _forward(layers, data)
+    outer = weights * (1 - data.probabilities / mixed[:, None]) / len(mixed)
+    inner = (outer @ layers[2].T) * (hidden > 0)
+    return [data.features.T @ inner, inner.sum(axis=0), hidden.T @ outer, outer.sum(axis=0)]
+
+
+def _descend(
+    layers: Layers, data: Evidence, rows: np.ndarray, check: Evidence, random: np.random.Generator
+) -> Layers:
+    """The running average of the layers, at the pass where it did best on `check`."""
+    moments, squares = ([np.zeros_like(layer) for layer in layers] for _ in range(2))
+    average = [layer.copy() for layer in layers]
+    best, best_score, failures, step = layers, -np.inf, 0, 0
+    shrink = 1 - RATE * min(DECAY / len(rows), 5)
+    with progress("Fitting the weights", MOST_STEPS) as advance:
+        while step < MOST_STEPS and failures < PATIENCE:
+            order = random.permutation(np.tile(rows, 1 + 20 * BATCH // len(rows)))
+            for span in blocks(len(order), BATCH):
+                step += 1
+                rate = RATE * (1 - 0.99**step) ** 0.5 / (1 - 0.9**step)
+                for i, gradient in enumerate(gradients(layers, _rows(data, order[span]))):
+                    moments[i] += 0.1 * (gradient - moments[i])
+                    squares[i] += 0.01 * (gradient * gradient - squares[i])
+                    layers[i] -= rate * moments[i] / (np.sqrt(squares[i]) + 1e-7)
+                    layers[i] *= shrink if layers[i].ndim == 2 else 1
+                    average[i] += max(0.003, 5 / (step + 4)) * (layers[i] - average[i])
+                advance()
+            score = np.log(_forward(average, check)[2]).mean(dtype=np.float64)
+            failures = 0 if score > best_score + 1e-4 else failures + 1
+            if score > best_score:
+                best, best_score = [layer.copy() for layer in average], score
+    return best
+
+
+def _trust(mixed: np.ndarray, base: np.ndarray) -> float:
+    """The share whose gain over the base, less two standard errors, is greatest. It may be 0."""
+    shares = np.linspace(0, MOST_TRUST, 21)
+    ratios = mixed.astype(np.float64) / (base.astype(np.float64) + _TINY)
+    gains = np.log1p(shares[:, None] * (ratios - 1))
+    return float(shares[np.argmax(gains.mean(axis=1) - 2 * gains.std(axis=1) / len(base) ** 0.5)])

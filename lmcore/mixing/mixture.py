@@ -1,0 +1,81 @@
+"""The model that mixes parts: P(w|h) = sum_k weight_k(h) P_k(w|h)."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from lmcore.kernels import blocks, parallel_map
+from lmcore.mixing.base import ModelPart
+from lmcore.mixing.gate import Gate
+from lmcore.mixing.part import Evidence, Part
+from lmcore.model import Histories, Model, Step
+from lmcore.text.vocabulary import UNK
+
+BLOCK = 1 << 13
+"""Histories that the parts are asked about at a time."""
+
+
+def consult(parts: Sequence[Part], histories: Histories, words: np.ndarray) -> Evidence:
+    """The evidence of all the parts, side by side."""
+    return Evidence.join([part.evidence(histories, words) for part in parts])
+
+
+@dataclass(eq=False, repr=False)
+class GatedMixture(Model, kind="gated-mixture"):
+    """Each part sums to 1 and the weights never see the predicted word, so this sums to 1."""
+
+    parts: list[Part]
+    """The first is a `ModelPart`: the base."""
+    gate: Gate
+
+    def __post_init__(self) -> None:
+        first = self.parts[0]
+        if not (isinstance(first, ModelPart) and all(isinstance(p, Part) for p in self.parts)):
+            raise TypeError("a mixture holds parts, and the first is a ModelPart")
+        self.base = first.model
+        self.vocabulary, self.predicts_end = self.base.vocabulary, self.base.predicts_end
+        self.order = max(part.order for part in self.parts)
+        self.uses_document = any(part.uses_document for part in self.parts)
+        self.names = [name for part in self.parts for name in part.names]
+        if len(self.names) != len(self.gate.output_bias):
+            raise ValueError("the gate and the parts have different numbers of distributions")
+
+    def weights(self, histories: Histories) -> np.ndarray:
+        """The weight of each of `names` after each history."""
+        found = consult(self.parts, histories, np.full(len(histories), UNK, np.int32))
+        return self.gate.weights(found.features, found.support)
+
+    def _by_part(self, weights: np.ndarray) -> list[tuple[Part, np.ndarray]]:
+        cuts = np.cumsum([len(part.names) for part in self.parts])[:-1]
+        return list(zip(self.parts, np.split(weights, cuts, axis=-1), strict=True))
+
+    def probabilities(self, histories: Histories, words: np.ndarray) -> np.ndarray:
+        def mix(span: slice) -> np.ndarray:
+            found = consult(self.parts, histories[span], words[span])
+            weights = self.gate.weights(found.features, found.support)
+            return np.einsum("ij,ij->i", weights, found.probabilities)
+
+        return np.concatenate([[], *parallel_map(mix, blocks(len(words), BLOCK))])
+
+    def distributions(self, histories: Histories) -> np.ndarray:
+        rows = np.zeros((len(histories), len(self.vocabulary)))
+
+        def fill(span: slice) -> None:
+            for part, weights in self._by_part(self.weights(histories[span])):
+                part.add_distributions(histories[span], np.ascontiguousarray(weights), rows[span])
+
+        parallel_map(fill, blocks(len(rows), 1 + (1 << 21) // rows.shape[1]))
+        return rows
+
+    def explain(self, history: Histories, word: int) -> list[Step]:
+        steps = [
+            step
+            for part, weights in self._by_part(self.weights(history)[0])
+            for step in part.explain(history, word, weights)
+        ]
+        return sorted(steps, key=lambda step: -(step.probability or 0))
+
+    def details(self) -> dict[str, Any]:
+        return super().details() | {"mixed_distributions": len(self.names)}

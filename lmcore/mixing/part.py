@@ -1,0 +1,81 @@
+"""The Part contract: one kind of evidence about the next word."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from lmcore.model import Histories, Step
+from lmcore.storage.stored import Stored
+from lmcore.text.vocabulary import BOS
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """What a part says of some words after some histories. Each array has a row per history."""
+
+    probabilities: np.ndarray
+    """The word's probability under each of the part's distributions. It may be 0."""
+    support: np.ndarray
+    """The same shape: a prior weight, from the history alone, that the gate scales up or down.
+
+    It is 0 or False where a distribution has nothing to say, and that one need not sum to 1.
+    """
+    features: np.ndarray
+    """Any number of finite columns for the gate, from the history alone. Take logs of counts."""
+
+    @classmethod
+    def join(cls, pieces: Sequence["Evidence"]) -> "Evidence":
+        """The columns of several pieces, side by side."""
+        return cls(
+            np.concatenate([piece.probabilities for piece in pieces], 1, dtype=np.float64),
+            np.concatenate([piece.support for piece in pieces], 1, dtype=np.float32),
+            np.concatenate([piece.features for piece in pieces], 1, dtype=np.float32),
+        )
+
+
+class Part(Stored):
+    """One or more distributions over the vocabulary without `<s>`, each summing to 1.
+
+    A subclass defines `names` and `evidence`. Both methods may be called from several threads.
+    """
+
+    names: Sequence[str]
+    """What to call each distribution."""
+    order: int = 1
+    """It reads `order - 1` words back in the sentence."""
+    uses_document: bool = False
+
+    def evidence(self, histories: Histories, words: np.ndarray) -> Evidence:
+        raise NotImplementedError(f"{type(self).__name__} defines no evidence method")
+
+    def add_distributions(
+        self, histories: Histories, weights: np.ndarray, rows: np.ndarray
+    ) -> None:
+        """Add weights[i, k] times distribution k after history i to rows[i]. Override for speed.
+
+        A weight is 0 wherever the support is.
+        """
+        words = np.delete(np.arange(rows.shape[1], dtype=np.int32), BOS)
+        for i, row in enumerate(rows):
+            found = self.evidence(histories[np.full(len(words), i)], words)
+            row[words] += found.probabilities @ weights[i]
+
+    def explain(self, history: Histories, word: int, weights: np.ndarray) -> list[Step]:
+        """A step for each distribution that has a weight, with what it adds to the mixture."""
+        found = self.evidence(history, np.array([word], np.int32)).probabilities[0]
+        return [
+            Step(
+                f"{name}: {weight:.3g} × {probability:.3g}",
+                float(weight * probability),
+                self.reasons(history, word, column, float(weight)),
+            )
+            for column, (name, weight, probability) in enumerate(
+                zip(self.names, weights, found, strict=True)
+            )
+            if weight > 0
+        ]
+
+    def reasons(self, history: Histories, word: int, column: int, weight: float) -> list[Step]:
+        """What lies behind one distribution's probability. Scale any amounts by `weight`."""
+        return []

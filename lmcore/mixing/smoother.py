@@ -1,0 +1,94 @@
+"""The base of smoothers that mix parts. One may add parts to another's, and fit all at once."""
+
+import logging
+from typing import TYPE_CHECKING
+
+import numpy as np
+from pydantic import Field
+
+from lmcore.components.base import nested
+from lmcore.components.smoother import Smoother
+from lmcore.kernels import blocks, parallel_map
+from lmcore.mixing.base import ModelPart
+from lmcore.mixing.fitting import fit_gate
+from lmcore.mixing.gate import Gate
+from lmcore.mixing.mixture import BLOCK, GatedMixture, consult
+from lmcore.mixing.part import Evidence, Part
+from lmcore.model import Histories
+
+if TYPE_CHECKING:
+    from lmcore.training import Training
+
+logger = logging.getLogger(__name__)
+
+MOST_TOKENS = 400_000
+"""The weights are fitted on a sample of at most this many validation tokens."""
+
+_RUN = 400  # tokens that go together to fitting or to checking: neighbours share their topic
+_CHECKED_ONE_IN = 8
+
+
+class Mixing(Smoother):
+    """Define `own_parts`; fitting the weights, scoring, explaining and saving follow from it."""
+
+    fits_weights = True
+
+    base: Smoother = nested("kneser-ney")
+    """The model to improve on. If it mixes parts too, all the weights are fitted together."""
+    hidden_units: int = Field(32, ge=0, le=1024)
+    """Size of the layer that turns a history's features into weights; 0 ignores the features."""
+
+    def own_parts(self, data: "Training") -> list[Part]:
+        """What this smoother adds to its base, built from `data.corpus`.
+
+        It is called with `data.tuning` and with `data`: give the same columns both times.
+        """
+        raise NotImplementedError(f"{type(self).__name__} defines no own_parts method")
+
+    def parts(self, data: "Training") -> list[Part]:
+        """The base's parts, or the base as one part, and then this smoother's."""
+        base = self.base
+        first = base.parts(data) if isinstance(base, Mixing) else [ModelPart(data.fit(base))]
+        return [*first, *data.shared(("parts", self.key()), lambda: self.own_parts(data))]
+
+    def tuning_histories(self, data: "Training") -> list[Histories]:
+        """The validation positions that the weights are fitted on.
+
+        An override may add other views of the same tokens, such as shorter documents.
+        """
+        valid = data.tuning.valid
+        return [] if valid is None else [Histories(valid, valid.positions)]
+
+    def fit(self, data: "Training") -> GatedMixture:
+        gate = self._fit_gate(data)
+        if data.tuning is not data:  # free the tables of the smaller text before building anew
+            for smoother in self.smoothers():
+                data.tuning.cache.pop(("parts", smoother.key()), None)
+        return GatedMixture(self.parts(data), gate)
+
+    def _fit_gate(self, data: "Training") -> Gate:
+        parts = self.parts(data.tuning)
+        views = self.tuning_histories(data)
+        total = sum(map(len, views))
+        if total > MOST_TOKENS:
+            random = np.random.default_rng(data.seed)
+            views = [view[random.random(len(view)) < MOST_TOKENS / total] for view in views]
+        batches = [view[span] for view in views for span in blocks(len(view), BLOCK)]
+        batches = batches or [Histories.of(data.vocabulary, [[]])]  # to learn the shapes from
+        found = parallel_map(lambda h: consult(parts, h, h.text.tokens[h.positions]), batches)
+        evidence = Evidence(
+            np.concatenate([piece.probabilities for piece in found], dtype=np.float32),
+            np.concatenate([piece.support for piece in found]),
+            np.concatenate([piece.features for piece in found]),
+        )
+        del found
+        positions = np.concatenate([batch.positions for batch in batches])
+        run = min(_RUN, 1 + int(positions.max()) // (4 * _CHECKED_ONE_IN))
+        checked = positions // run % _CHECKED_ONE_IN == 1
+        gate = fit_gate(evidence, checked, self.hidden_units, data.seed)
+        if not gate.trust:
+            logger.warning(
+                f"{self.name} shows no sure gain on its {total:,} validation tokens, so it gives "
+                "the probabilities of its base. More text, or more validation text, may help."
+            )
+        return gate

@@ -1,0 +1,99 @@
+from dataclasses import dataclass
+
+import numpy as np
+import pytest
+
+from lmcore import Histories, Training
+from lmcore.mixing.fitting import fit_gate, gradients
+from lmcore.mixing.part import Evidence, Part
+from lmcore.mixing.smoother import Mixing
+from lmcore.testing import check_smoother, toy_sentences, toy_training
+from lmcore.text.reader import read_corpus
+from lmcore.text.vocabulary import BOS
+
+
+@dataclass(eq=False)
+class Echo(Part, kind="test-echo"):
+    """All its mass is on the word `back` places before."""
+
+    back: int
+    names = ("echo",)
+
+    def __post_init__(self):
+        self.order = self.back + 1
+
+    def evidence(self, histories, words):
+        earlier = histories.last(self.back)[:, :1]
+        return Evidence(1.0 * (earlier == words[:, None]), earlier > BOS, np.log(2.0 + earlier))
+
+
+class Echoing(Mixing):
+    name = "echoing"
+    back: int = 2
+
+    def own_parts(self, data):
+        return [Echo(self.back)]
+
+
+def test_a_part_with_only_evidence_makes_a_conforming_model():
+    check_smoother(Echoing)
+
+
+def test_a_mixing_base_gives_its_parts_to_one_gate():
+    model = check_smoother(Echoing(back=3, base=Echoing(back=2)))
+    assert model.names == ["base model", "echo", "echo"]
+    assert model.order == 4
+
+
+def test_the_steps_of_an_explanation_add_up():
+    data, test = toy_training()
+    model = data.fit(Echoing())
+    history, word = Histories(test, np.array([9])), test.tokens[9:10]
+    total = sum(step.probability for step in model.explain(history, int(word[0])))
+    assert total == pytest.approx(model.probabilities(history, word)[0])
+
+
+@pytest.mark.parametrize("sentences", [1, 2, 10])
+def test_too_little_text_gives_the_base(sentences, caplog):
+    corpus = read_corpus(toy_sentences(sentences))
+    model = Training(corpus).fit(Echoing())
+    assert model.score(corpus) == pytest.approx(model.base.score(corpus))
+    assert "no sure gain" in caplog.text
+
+
+def two_sources(share, rows=20_000):
+    """Tokens from one of two sources, the second with a probability that a feature decides."""
+    random = np.random.default_rng(0)
+    feature = random.integers(2, size=rows)
+    second = random.random(rows) < np.take(share, feature)
+    probabilities = np.column_stack([~second, second]) * 0.1 + 1e-6
+    features = np.column_stack([feature, random.normal(size=rows)]).astype(np.float32)
+    return Evidence(probabilities, np.ones((rows, 2), np.float32), features)
+
+
+def test_the_gate_recovers_weights_that_depend_on_a_feature():
+    gate = fit_gate(two_sources([0.2, 0.7]), np.arange(20_000) % 8 == 0)
+    weights = gate.weights(np.array([[0, 0], [1, 0], [99, 0], [1, 0]]), [[1, 1]] * 3 + [[1, 0]])
+    assert weights[:, 1] == pytest.approx([0.2, 0.7, 0.7, 0], abs=0.03)
+    assert weights.sum(axis=1) == pytest.approx(1)
+
+
+def test_a_useless_part_gets_no_weight():
+    assert fit_gate(two_sources([0, 0], 2000), np.arange(2000) % 8 == 0).trust == 0
+
+
+def test_gradients_agree_with_finite_differences():
+    random = np.random.default_rng(0)
+    data = Evidence(random.random((9, 3)), random.random((9, 3)), random.normal(size=(9, 4)))
+    layers = [random.normal(size=shape) for shape in [(4, 5), 5, (5, 3), 3]]
+
+    def loss():
+        hidden = np.maximum(data.features @ layers[0] + layers[1], 0)
+        weights = data.support * np.exp(hidden @ layers[2] + layers[3])
+        return -np.log((weights * data.probabilities).sum(1) / weights.sum(1)).mean()
+
+    for layer, gradient in zip(layers, gradients(layers, data), strict=True):
+        for index in np.ndindex(layer.shape):
+            before = loss()
+            layer[index] += 1e-7
+            assert (loss() - before) / 1e-7 == pytest.approx(gradient[index], abs=1e-5)
