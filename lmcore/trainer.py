@@ -1,35 +1,198 @@
-"""From text and options to a LanguageModel."""
+"""From text and options to a LanguageModel, within a memory bound."""
 
+import logging
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, contextmanager
+from functools import partial
+from pathlib import Path
 from typing import Any
 
-from lmcore.components.smoother import Smoother, with_order
+import numpy as np
+from pydantic import Field
+
+from lmcore.cluster import connect
+from lmcore.components.base import as_table
+from lmcore.components.smoother import Smoother
+from lmcore.errors import InputError, LmcoreError
+from lmcore.kernels import blocks
 from lmcore.language_model import LanguageModel
+from lmcore.limits import MAX_PART_TOKENS
+from lmcore.ngrams.count_file import holds_counts, read_counts
+from lmcore.ngrams.discounting import Discounting
+from lmcore.registry import Registry
+from lmcore.storage import container
+from lmcore.storage.files import PathLike
+from lmcore.storage.memory import LEAST, default_bound, parse_size, size_text
+from lmcore.storage.workspace import Workspace
+from lmcore.text.corpus import Corpus
 from lmcore.text.preprocess import Preprocessor
 from lmcore.text.reader import read_corpus
 from lmcore.text.settings import Reading, TextSettings
 from lmcore.text.sources import Text
-from lmcore.text.vocabulary import Vocabulary
+from lmcore.text.vocabulary import BOS, EOS, SPECIAL, UNK
+from lmcore.text.word_list import VocabularyLimits, read_word_list
 from lmcore.training import Training
+
+logger = logging.getLogger(__name__)
+
+_BASELINE = 300 << 20  # Python, numba, a vocabulary and buffers
+
+
+class TrainOptions(TextSettings, Reading, VocabularyLimits):
+    """All that `train` takes besides the smoother."""
+
+    counts: bool = False
+    """The files hold n-gram counts, not text."""
+    seed: int = Field(0, ge=0)
+    memory: int | str | None = None
+    """A bound on resident memory: bytes, or a size such as "2G"."""
+    temp: Path | str | None = None
+    """The folder for temporary files."""
+    scheduler: str | None = None
+    """The address of a Dask scheduler, or "local"."""
+
+    def bound(self) -> int:
+        if self.memory is None:
+            return max(default_bound(), LEAST)
+        if (bound := parse_size(self.memory)) < LEAST:
+            raise InputError(f"--memory must be at least {size_text(LEAST)}")
+        return bound
 
 
 def train(
     text: Text,
-    order: int = 3,
-    smoother: Any = "kneser-ney",
+    order: int | None = None,
+    smoother: str | dict[str, Any] | Smoother = "kneser-ney",
     *,
     valid: Text | None = None,
-    min_count: int = 1,
+    vocabulary: PathLike | Iterable[str] | None = None,
+    plugins: Iterable[PathLike] = (),
     **options: Any,
 ) -> LanguageModel:
-    settings = TextSettings.parse(
-        {k: options.pop(k) for k in list(options) if k in TextSettings.model_fields}
+    """Train a model on files, or on any iterable of sentences (strings or lists of words).
+
+    `options` are those of `TrainOptions`, such as `tokenizer`, `min_count` and `memory`, and those
+    of the smoother, such as `prune`. The order is 3 by default.
+    """
+    own = {name: options.pop(name) for name in list(options) if name in TrainOptions.model_fields}
+    if order is not None:
+        options["order"] = order
+    chosen = choose_smoother(smoother, options, plugins)
+    with preparing(text, chosen, TrainOptions.parse(own), valid, vocabulary) as data:
+        trained = fit(chosen, data)
+        if (
+            data.workspace.on_disk
+        ):  # its files are about to go; the mapping of this one outlives them
+            path = data.workspace.path()
+            container.write(path, trained)
+            trained = container.read(path)
+        return trained
+
+
+def choose_smoother(
+    smoother: Any, options: dict[str, Any], plugins: Iterable[PathLike]
+) -> Smoother:
+    if isinstance(smoother, Smoother):
+        return type(smoother).parse({**dict(smoother), **options}) if options else smoother
+    table = as_table(smoother)
+    files = [Path(file) for file in plugins]
+    registry = Registry(files) if files else None
+    return Smoother.parse(table | options if isinstance(table, dict) else table, registry=registry)
+
+
+def fit(smoother: Smoother, data: Training) -> LanguageModel:
+    model = data.fit(smoother)
+    counts = data.frequencies()
+    words = int(counts.sum() - counts[BOS] - counts[EOS])
+    # Good and Turing: new text has about as many new words as this one has words seen once.
+    unknown = counts[UNK] + np.count_nonzero(counts[len(SPECIAL) :] == 1)
+    text = {"words": words, "sentences": int(counts[EOS]), "unknown_rate": unknown / max(words, 1)}
+    return LanguageModel(model, data.preprocessor, {"smoother": smoother.recipe(), "text": text})
+
+
+@contextmanager
+def preparing(
+    text: Text,
+    smoother: Smoother,
+    options: TrainOptions,
+    valid: Text | None = None,
+    vocabulary: PathLike | Iterable[str] | None = None,
+) -> Iterator[Training]:
+    """Read the text for a smoother. Arrays on disk, and so the model's too, last until the end."""
+    in_parts = isinstance(smoother, Discounting)
+    if options.scheduler and not in_parts:
+        raise InputError(f"'{smoother.name}' trains in one process's memory: leave out --scheduler")
+    preprocessor = Preprocessor.of(options)
+    fixed = (
+        None if vocabulary is None else read_word_list(vocabulary, preprocessor, options.encoding)
     )
-    reading = Reading.parse({k: options.pop(k) for k in list(options) if k in Reading.model_fields})
-    if not isinstance(smoother, Smoother):
-        smoother = Smoother.parse(with_order(smoother, order) | options)
-    preprocessor = Preprocessor.of(settings)
-    raw = read_corpus(text, preprocessor, reading)
-    corpus = raw.recode(Vocabulary.by_frequency(raw.vocabulary.words, raw.frequencies, min_count))
-    held = None if valid is None else read_corpus(valid, preprocessor, reading)
-    data = Training(corpus, held, order=smoother.highest_order(), preprocessor=preprocessor)
-    return LanguageModel(data.fit(smoother), preprocessor, {"smoother": smoother.recipe()})
+    held = None if valid is None else read_corpus(valid, preprocessor, options)
+    shared = {"order": smoother.highest_order(), "seed": options.seed, "preprocessor": preprocessor}
+
+    if options.counts or holds_counts(text):
+        if not in_parts or smoother.needs_validation():
+            raise InputError(f"'{smoother.name}' needs the text itself, not its counts")
+        if options.memory or options.scheduler:
+            raise InputError("count files are read in memory: leave out --memory and --scheduler")
+        counts = read_counts(
+            text,
+            smoother.order,
+            options.encoding,
+            partial(options.choose, fixed=fixed),
+            options.normalize,
+        )
+        yield Training(Corpus.of(counts.vocabulary, []), counts=counts, **shared)
+        return
+
+    bound = options.bound()
+    with ExitStack() as stack:
+        workspace = stack.enter_context(Workspace(bound, options.temp))
+        cluster = stack.enter_context(connect(options.scheduler)) if options.scheduler else None
+        if cluster:
+            workspace.spill()
+            cluster.require(paths=[workspace.folder], hint="Put --temp on storage that they share.")
+        most = _most_tokens(smoother, bound)
+        corpus = read_corpus(text, preprocessor, options, workspace, most)
+        if not in_parts:
+            _announce_memory(smoother, len(corpus.tokens), most, bound)
+        elif workspace.on_disk and not cluster:
+            logger.info(
+                f"To stay within {size_text(bound)}, this works on disk in {workspace.temp}."
+            )
+        corpus = _renumbered(corpus, options, fixed, workspace)
+        yield Training(corpus, held, workspace=workspace, cluster=cluster, **shared)
+
+
+def _most_tokens(smoother: Smoother, bound: int) -> int:
+    """The longest text that the smoother can take in memory."""
+    low, high = 0, MAX_PART_TOKENS
+    while low < high:
+        middle = (low + high + 1) // 2
+        fits = _BASELINE + smoother.memory_needed(middle) <= bound
+        low, high = (middle, high) if fits else (low, middle - 1)
+    return low
+
+
+def _announce_memory(smoother: Smoother, tokens: int, most: int, bound: int) -> None:
+    needed = size_text(_BASELINE + smoother.memory_needed(tokens))
+    message = (
+        f"'{smoother.name}' keeps everything in memory, and needs about {needed} for this text"
+    )
+    if tokens > most:
+        raise LmcoreError(
+            f"{message}, but the bound is {size_text(bound)}. Raise --memory, use less text, or "
+            "choose a back-off smoother such as kneser-ney, which can work on disk."
+        )
+    logger.info(f"{message}.")
+
+
+def _renumbered(
+    corpus: Corpus, limits: VocabularyLimits, fixed: list[str] | None, workspace: Workspace
+) -> Corpus:
+    """The corpus in its final vocabulary. Its tokens are overwritten, since they may be on disk."""
+    vocabulary = limits.choose(corpus.vocabulary, corpus.frequencies, fixed)
+    ids = vocabulary.ids(corpus.vocabulary)
+    del vocabulary.index  # as large as the words, and of no use while counting
+    for span in blocks(len(corpus.tokens), workspace.block):
+        corpus.tokens[span] = ids.take(corpus.tokens[span])
+    return Corpus(vocabulary, corpus.tokens, corpus.documents)

@@ -5,16 +5,20 @@ from collections.abc import Callable, Hashable
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, TypeVar
 
+import numpy as np
+
 from lmcore.components.smoother import Smoother
 from lmcore.components.source import SimilaritySource
 from lmcore.model import Model
-from lmcore.ngrams.counts import Counts, count
+from lmcore.ngrams.counts import Counts
+from lmcore.ngrams.parts import count_corpus
 from lmcore.storage.workspace import Workspace
 from lmcore.text.corpus import Corpus
 from lmcore.text.preprocess import Preprocessor
-from lmcore.text.split import hold_out
+from lmcore.text.split import held_out_sentences
 
 if TYPE_CHECKING:
+    from lmcore.cluster import Cluster
     from lmcore.similarity.thesaurus import Thesaurus
 
 Value = TypeVar("Value")
@@ -36,6 +40,8 @@ class Training:
         seed: int = 0,
         preprocessor: Preprocessor | None = None,
         workspace: Workspace | None = None,
+        cluster: "Cluster | None" = None,
+        counts: Counts | None = None,
     ) -> None:
         self.corpus = corpus
         self.vocabulary = corpus.vocabulary
@@ -45,15 +51,18 @@ class Training:
         self.preprocessor = preprocessor or Preprocessor()
         self.workspace = workspace or Workspace()
         self.cache: dict[Hashable, Any] = {}
-        self._counts: Counts | None = None
+        self.cluster = cluster
+        self._counts = counts
 
     def counts(self, order: int) -> Counts:
         if self._counts is None or self._counts.order < order:
-            self._counts = self._count(max(order, self.order))
+            highest = max(order, self.order)
+            self._counts = count_corpus(self.corpus, highest, self.workspace, self.cluster)
         return self._counts.truncated(order)
 
-    def _count(self, order: int) -> Counts:
-        return count(self.corpus.tokens, self.vocabulary, order)
+    def frequencies(self) -> np.ndarray:
+        """How often each id occurs in the training text."""
+        return self.corpus.frequencies if self._counts is None else self._counts.unigrams
 
     def fit(self, smoother: Smoother) -> Model:
         """The smoother's model, fitted once however many others build on it."""
@@ -61,7 +70,13 @@ class Training:
 
     def thesaurus(self, source: SimilaritySource) -> "Thesaurus":
         """The source's thesaurus, built once."""
-        return self.shared(("thesaurus", source.key()), lambda: source.build(self))
+
+        def build() -> "Thesaurus":
+            built = source.build(self)
+            logger.info(f"{source.name} has neighbours for {built.coverage(self.frequencies())}.")
+            return built
+
+        return self.shared(("thesaurus", source.key()), build)
 
     def shared(self, key: Hashable, compute: Callable[[], Value]) -> Value:
         """Compute something once for all the models that are fitted on this text."""
@@ -79,7 +94,8 @@ class Training:
         """
         if self.valid is not None:
             return self
-        rest, held = hold_out(self.corpus, seed=self.seed)
+        chosen = held_out_sentences(self.corpus, seed=self.seed)
+        rest, held = self.corpus.select(~chosen, self.workspace), self.corpus.select(chosen)
         logger.info(
             f"Weights are fitted on {held.word_count:,} words held out of "
             f"{self.corpus.word_count:,}, which are then counted back in."

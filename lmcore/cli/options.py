@@ -2,11 +2,14 @@
 
 import tomllib
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
 from lmcore.errors import InputError
+
+if TYPE_CHECKING:
+    from lmcore.language_model import LanguageModel
 
 ModelFile = Annotated[Path, Argument(metavar="MODEL", help="A .lm file or an ARPA file.")]
 Texts = Annotated[
@@ -16,6 +19,10 @@ Json = Annotated[bool, Option("--json", help="Print JSON in place of the table."
 Seed = Annotated[int, Option(min=0, help="Seed of anything random.")]
 Plugins = Annotated[
     list[Path] | None, Option("--plugin", metavar="FILE", help="A local plugin file to load.")
+]
+Scheduler = Annotated[
+    str | None,
+    Option(metavar="ADDRESS", help="Run on a Dask cluster; `local` starts one on this machine."),
 ]
 Settings = Annotated[
     list[str] | None,
@@ -53,6 +60,16 @@ def text_settings(parameters: dict[str, Any]) -> dict[str, Any]:
 def reading_options(parameters: dict[str, Any]) -> dict[str, Any]:
     """The `Reading` options that were given, out of a command's `locals()`."""
     return given(parameters, *_READING)
+
+
+def load_model(parameters: dict[str, Any]) -> "LanguageModel":
+    """The `model` of a command's `locals()`, with its text flags and local plugins."""
+    from lmcore.language_model import load
+    from lmcore.registry import Registry
+
+    if parameters.get("plugins"):
+        Registry(parameters["plugins"])
+    return load(parameters["model"], **text_settings(parameters))
 
 
 def given(parameters: dict[str, Any], *names: str) -> dict[str, Any]:

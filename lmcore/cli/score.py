@@ -1,3 +1,212 @@
+"""Commands that use a model: perplexity, score, predict, sample and info."""
+
+import json
+import sys
+from contextlib import ExitStack
+from functools import partial
+from pathlib import Path
+from typing import Annotated, Any
+
 import typer
+from typer import Argument, Option
+
+from lmcore.cli import options as o
 
 app = typer.Typer()
+
+History = Annotated[str, Argument(help="The start of a sentence.")]
+
+
+@app.command()
+def perplexity(
+    model: o.ModelFile,
+    texts: o.Texts,
+    as_json: o.Json = False,
+    tokenizer: o.Tokenizer = None,
+    tokenizer_model: o.TokenizerModel = None,
+    lowercase: o.Lowercase = None,
+    digits: o.Digits = None,
+    sentences: o.Sentences = None,
+    normalize: o.Normalize = None,
+    encoding: o.Encoding = None,
+    documents: o.Documents = None,
+    field: o.Field = None,
+    plugins: o.Plugins = None,
+) -> None:
+    """Measure a model's perplexity on a text."""
+    from lmcore.progress import showing_progress
+    from lmcore.scoring import text_totals
+    from lmcore.text.settings import Reading
+
+    reading = Reading.parse(o.reading_options(locals()))
+    with showing_progress():
+        found = text_totals(o.load_model(locals()), texts, reading).summary()
+    if as_json:
+        print(json.dumps(found))
+        return
+    shown = {
+        name: "undefined" if value is None else f"{value:.2f}" for name, value in found.items()
+    }
+    share = found["oovs"] / max(found["tokens"], 1)
+    _print_table(
+        {
+            "perplexity": shown["perplexity"],
+            "without unknown words": shown["perplexity_known"],
+            "log10 probability": shown["log10"],
+            "tokens": f"{found['tokens']:,}",
+            "unknown words": f"{found['oovs']:,} ({share:.2%})",
+            "sentences": f"{found['sentences']:,}",
+        }
+    )
+
+
+@app.command()
+def score(
+    model: o.ModelFile,
+    texts: Annotated[
+        list[Path] | None,
+        Argument(metavar="[TEXT...]", help="Files, folders or globs. Default: standard input."),
+    ] = None,
+    per_token: Annotated[bool, Option("--tokens", help="Give each token's score.")] = False,
+    as_json: Annotated[bool, Option("--json", help="Write a JSON line for each line.")] = False,
+    output: Annotated[Path, Option(metavar="FILE", help="Where to write.")] = Path("-"),
+    field: o.Field = None,
+    prefix: Annotated[str, Option(help="Start of the names of the fields that records gain.")] = "",
+    tokenizer: o.Tokenizer = None,
+    tokenizer_model: o.TokenizerModel = None,
+    lowercase: o.Lowercase = None,
+    digits: o.Digits = None,
+    sentences: o.Sentences = None,
+    normalize: o.Normalize = None,
+    encoding: o.Encoding = None,
+    scheduler: o.Scheduler = None,
+    plugins: o.Plugins = None,
+) -> None:
+    """Score each line, token or JSON Lines record.
+
+    A line's row is: log10 probability, perplexity, tokens, unknown words.
+    """
+    from lmcore.cluster import connect
+    from lmcore.score_rows import LINE_COLUMNS, TOKEN_COLUMNS, RowFormat, batches, rows_on_worker
+    from lmcore.scoring import Totals
+    from lmcore.storage.files import check_output, expand, open_output
+    from lmcore.text.settings import Reading
+    from lmcore.text.sources import is_json_lines
+
+    settings, reading = o.text_settings(locals()), Reading.parse(o.reading_options(locals()))
+    paths = expand(texts or ["-"])
+    check_output(output, [model, *paths])
+    lm, totals = o.load_model(locals()), Totals()
+    row_format = RowFormat(per_token, as_json, prefix)
+    with ExitStack() as stack:
+        results = map(partial(row_format.rows, lm), batches(paths, reading))
+        if scheduler:
+            cluster = stack.enter_context(connect(scheduler))
+            cluster.require([model, tokenizer_model], plugin_files=plugins or [])
+            absolute = json.dumps(settings, default=lambda path: str(path.resolve()))
+            opened = model.resolve(), model.stat().st_mtime_ns, absolute
+            results = cluster.map(
+                partial(rows_on_worker, opened, row_format), batches(paths, reading)
+            )  # type: ignore[assignment]
+        file = stack.enter_context(open_output(output, "wt"))
+        if not as_json and not any(is_json_lines(path, reading) for path in paths):
+            if per_token:
+                print("line", *TOKEN_COLUMNS, sep="\t", file=file)
+            elif str(output) == "-" and sys.stdout.isatty():
+                print(*LINE_COLUMNS, sep="\t", file=sys.stderr)
+        for rows, found in results:
+            file.write(rows)
+            file.flush()
+            totals.add(found)
+    totals.warn_of_unknown_words(lm)
+
+
+@app.command()
+def predict(
+    model: o.ModelFile,
+    history: History = "",
+    k: Annotated[int, Option("-k", "--top", min=1, help="How many words.")] = 10,
+    prefix: Annotated[str, Option(help="Only words that start with this.")] = "",
+    as_json: o.Json = False,
+    tokenizer: o.Tokenizer = None,
+    tokenizer_model: o.TokenizerModel = None,
+    lowercase: o.Lowercase = None,
+    digits: o.Digits = None,
+    sentences: o.Sentences = None,
+    normalize: o.Normalize = None,
+    plugins: o.Plugins = None,
+) -> None:
+    """List the likeliest next words."""
+    best = o.load_model(locals()).predict(history, k, prefix)
+    if as_json:
+        print(
+            json.dumps([{"word": word, "probability": p} for word, p in best], ensure_ascii=False)
+        )
+    else:
+        sys.stdout.writelines(f"{p:.6g}\t{word}\n" for word, p in best)
+
+
+@app.command()
+def sample(
+    model: o.ModelFile,
+    history: History = "",
+    n: Annotated[int, Option("-n", "--number", min=1, help="How many sentences.")] = 10,
+    seed: o.Seed = 0,
+    max_words: Annotated[int, Option(min=1, help="Cut a sentence short here.")] = 200,
+    tokenizer: o.Tokenizer = None,
+    tokenizer_model: o.TokenizerModel = None,
+    lowercase: o.Lowercase = None,
+    digits: o.Digits = None,
+    sentences: o.Sentences = None,
+    normalize: o.Normalize = None,
+    plugins: o.Plugins = None,
+) -> None:
+    """Draw sentences from a model."""
+    lm = o.load_model(locals())
+    for rest in lm.sample(n, history=history, seed=seed, max_words=max_words):
+        print(f"{history} {rest}".strip(" "))
+
+
+@app.command()
+def info(model: o.ModelFile, as_json: o.Json = False, plugins: o.Plugins = None) -> None:
+    """Describe a model: its size, its recipe and its tokeniser."""
+    lm = o.load_model(locals())
+    facts = {
+        "kind": lm.model.kind,
+        "order": lm.order,
+        "vocabulary": len(lm.vocabulary),
+        **lm.model.details(),
+        "uses_document": lm.model.uses_document,
+        "bytes": model.stat().st_size if model.is_file() else None,
+        "text_flags": " ".join(lm.preprocessor.flags()) or "--tokenizer whitespace",
+        **lm.recipe,
+    }
+    if as_json:
+        print(json.dumps(facts, ensure_ascii=False))
+    else:
+        _print_table(_flattened(facts))
+
+
+def _flattened(facts: dict[str, Any], path: str = "") -> dict[str, str]:
+    rows = {}
+    for name, value in facts.items():
+        if isinstance(value, list) and value and isinstance(value[0], dict):
+            value = dict(enumerate(value))
+        if isinstance(value, dict):
+            rows |= _flattened(value, f"{path}{name}.")
+        elif value is not None:
+            items = value if isinstance(value, list) else [value]
+            rows[f"{path}{name}"] = ", ".join(map(_shown, items)) or "none"
+    return rows
+
+
+def _shown(value: Any) -> str:
+    if isinstance(value, float):
+        return f"{value:.4g}"
+    return str(value).lower() if isinstance(value, bool) else str(value)
+
+
+def _print_table(rows: dict[str, str]) -> None:
+    width = max(map(len, rows))
+    for name, value in rows.items():
+        print(f"{name:<{width}}  {value}")

@@ -1,3 +1,140 @@
+"""Commands that read training text: train and count."""
+
+import logging
+from pathlib import Path
+from typing import Annotated, Any
+
 import typer
+from typer import Option
+
+from lmcore.cli import options as o
 
 app = typer.Typer()
+logger = logging.getLogger(__name__)
+
+Order = Annotated[int | None, Option("-o", "--order", help="Length of the n-grams. Default: 3.")]
+WordList = Annotated[
+    Path | None, Option(metavar="FILE", help="A fixed vocabulary; other words become <unk>.")
+]
+MinCount = Annotated[int | None, Option(help="Rarer words become <unk>. Default: 1.")]
+MaxVocabulary = Annotated[int | None, Option(help="Keep only this many of the commonest words.")]
+Memory = Annotated[
+    str | None,
+    Option(metavar="SIZE", help="Stay near this much memory, such as 2G, by using disk."),
+]
+Temp = Annotated[Path | None, Option(metavar="FOLDER", help="Where temporary files go.")]
+
+
+def _train_options(parameters: dict[str, Any]) -> dict[str, Any]:
+    own = "min_count", "max_vocabulary", "counts", "seed", "memory", "temp", "scheduler"
+    return o.text_settings(parameters) | o.reading_options(parameters) | o.given(parameters, *own)
+
+
+@app.command()
+def train(
+    texts: o.Texts,
+    save: Annotated[
+        Path, Option(metavar="MODEL", help="Where to write: NAME.lm, or NAME.arpa for ARPA.")
+    ],
+    order: Order = None,
+    smoother: Annotated[
+        str | None, Option(metavar="NAME", help="See `lmcore plugins`. Default: kneser-ney.")
+    ] = None,
+    settings: o.Settings = None,
+    prune: Annotated[
+        str | None,
+        Option(metavar="0,0,1", help="Drop n-grams seen at most this often, order by order."),
+    ] = None,
+    valid: Annotated[
+        list[Path] | None, Option(metavar="TEXT", help="Text to fit weights on. Repeatable.")
+    ] = None,
+    model: Annotated[
+        str | None,
+        Option(metavar="NAME", help="When TEXT is an experiment file: the model to train."),
+    ] = None,
+    vocabulary: WordList = None,
+    min_count: MinCount = None,
+    max_vocabulary: MaxVocabulary = None,
+    counts: Annotated[bool | None, Option("--counts", help="TEXT holds n-gram counts.")] = None,
+    tokenizer: o.Tokenizer = None,
+    tokenizer_model: o.TokenizerModel = None,
+    lowercase: o.Lowercase = None,
+    digits: o.Digits = None,
+    sentences: o.Sentences = None,
+    normalize: o.Normalize = None,
+    encoding: o.Encoding = None,
+    documents: o.Documents = None,
+    field: o.Field = None,
+    memory: Memory = None,
+    temp: Temp = None,
+    scheduler: o.Scheduler = None,
+    seed: Annotated[int | None, Option(help="Seed of anything random.")] = None,
+    plugins: o.Plugins = None,
+) -> None:
+    """Train a model on text, on counts, or as an experiment file describes it."""
+    flags = _train_options(locals())
+    from lmcore.progress import showing_progress
+    from lmcore.storage.files import check_output
+    from lmcore.trainer import TrainOptions, choose_smoother, fit, preparing
+
+    table = o.component_table(smoother, settings) | o.given(locals(), "order")
+    if prune is not None:
+        parts = prune.replace(",", " ").split()
+        table["prune"] = [int(part) if part.isdecimal() else part for part in parts]
+    chosen = choose_smoother("kneser-ney", table, plugins or [])
+    options = TrainOptions.parse(flags)
+    inputs = [
+        *texts,
+        *(valid or []),
+        vocabulary,
+        tokenizer_model,
+        *(plugins or []),
+        *chosen.paths(),
+    ]
+    check_output(save, [path for path in inputs if path])
+    with showing_progress(), preparing(texts, chosen, options, valid, vocabulary) as data:
+        lm = fit(chosen, data)
+        lm.save(save)
+    ngrams = sum(lm.model.details().get("ngrams", []))
+    logger.info(
+        f"Saved {save}: {chosen.name}, order {lm.order}, {len(lm.vocabulary):,} words"
+        f"{f', {ngrams:,} n-grams' * bool(ngrams)}, from {lm.recipe['text']['words']:,} of text."
+    )
+
+
+@app.command()
+def count(
+    texts: o.Texts,
+    save: Annotated[Path, Option(metavar="FILE", help="Where to write.")] = Path("-"),
+    order: Order = None,
+    vocabulary: WordList = None,
+    min_count: MinCount = None,
+    max_vocabulary: MaxVocabulary = None,
+    tokenizer: o.Tokenizer = None,
+    tokenizer_model: o.TokenizerModel = None,
+    lowercase: o.Lowercase = None,
+    digits: o.Digits = None,
+    sentences: o.Sentences = None,
+    normalize: o.Normalize = None,
+    encoding: o.Encoding = None,
+    field: o.Field = None,
+    memory: Memory = None,
+    temp: Temp = None,
+    scheduler: o.Scheduler = None,
+) -> None:
+    """Write n-gram counts in SRILM's format, which `train` reads back."""
+    flags = _train_options(locals())
+    from lmcore.ngrams.count_file import write_counts
+    from lmcore.ngrams.discounting import Discounting
+    from lmcore.progress import showing_progress
+    from lmcore.storage.files import check_output
+    from lmcore.trainer import TrainOptions, preparing
+
+    # Counting takes no more room than any back-off smoother does.
+    counter = Discounting.parse(o.given(locals(), "order"))
+    options = TrainOptions.parse(flags)
+    check_output(save, [path for path in (*texts, vocabulary, tokenizer_model) if path])
+    with showing_progress(), preparing(texts, counter, options, None, vocabulary) as data:
+        write_counts(data.counts(counter.order), save)
+    if used := data.preprocessor.flags():
+        logger.warning(f"Count files cannot hold text settings. Train with: {' '.join(used)}")

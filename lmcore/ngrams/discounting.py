@@ -3,15 +3,29 @@
 from typing import TYPE_CHECKING, Annotated, ClassVar
 
 import numpy as np
-from pydantic import NonNegativeInt, field_validator
+from pydantic import AfterValidator, Field
 
 from lmcore.components.smoother import Smoother
+from lmcore.limits import MAX_COUNT
 from lmcore.ngrams.backoff import BackoffModel
 from lmcore.ngrams.estimate import KeptMass, NGrams, estimate
 from lmcore.options import OneOrMore
 
 if TYPE_CHECKING:
     from lmcore.training import Training
+
+
+def _check_thresholds(thresholds: list[int]) -> list[int]:
+    if thresholds and thresholds[0]:
+        raise ValueError("start with 0, as in [0, 1]. To drop rare words, use min_count.")
+    if thresholds != sorted(thresholds):
+        raise ValueError("thresholds must not fall as the order rises")
+    return thresholds
+
+
+Thresholds = Annotated[
+    list[Annotated[int, Field(ge=0, le=MAX_COUNT)]], OneOrMore, AfterValidator(_check_thresholds)
+]
 
 
 class Discounting(Smoother):
@@ -22,17 +36,8 @@ class Discounting(Smoother):
     continuation: ClassVar[bool] = False
     """Below the top order, count an n-gram by the distinct words before it (Kneser-Ney)."""
 
-    prune: Annotated[list[NonNegativeInt], OneOrMore] = []  # noqa: RUF012
+    prune: Thresholds = Field([])
     """Drop n-grams seen at most this often: one threshold per order, the last for the rest."""
-
-    @field_validator("prune")
-    @classmethod
-    def _check_thresholds(cls, thresholds: list[int]) -> list[int]:
-        if thresholds and thresholds[0]:
-            raise ValueError("start with 0, as in [0, 1]. To drop rare words, use min_count.")
-        if thresholds != sorted(thresholds):
-            raise ValueError("thresholds must not fall as the order rises")
-        return thresholds
 
     def kept_mass(self, ngrams: NGrams) -> np.ndarray:
         """The probability that each n-gram keeps. A context's add up to less than 1."""

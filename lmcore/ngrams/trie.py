@@ -70,6 +70,18 @@ class Trie(Stored, kind="trie"):
             for first, last in itertools.pairwise(edges):
                 yield slice(span.start + first, span.start + last), starts[first : last + 1]
 
+    def spelt_blocks(self, n: int, size: int) -> Iterator[tuple[slice, np.ndarray]]:
+        """Runs of nodes of order n with their ids, a row each. The arrays are read by slices."""
+        if n == 1:
+            for span in blocks(self.level(1).stop, size):
+                yield span, np.arange(span.start, span.stop, dtype=np.int32)[:, None].copy()
+            return
+        for contexts, spelt in self.spelt_blocks(n - 1, size):
+            starts = self.children[contexts.start : contexts.stop + 1].astype(np.int64)
+            for span in blocks(int(starts[-1]), size, int(starts[0])):
+                sizes = np.diff(starts.clip(span.start, span.stop))
+                yield span, np.column_stack([np.repeat(spelt, sizes, axis=0), self.words[span]])
+
     def find(self, parents: np.ndarray, words: np.ndarray) -> np.ndarray:
         """The node that extends each parent by each word. NONE or PAD gives NONE."""
         parents, words = np.array(parents, np.int64), np.array(words, np.int32)

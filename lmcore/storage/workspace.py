@@ -2,8 +2,8 @@
 
 import errno
 import itertools
-import re
 import shutil
+import sys
 import tempfile
 from collections.abc import Iterable
 from pathlib import Path
@@ -17,6 +17,7 @@ from lmcore.errors import InputError, LmcoreError
 from lmcore.kernels import blocks, cores
 from lmcore.storage.columns import Column, DiskArray
 from lmcore.storage.files import PathLike
+from lmcore.storage.memory import resident, size_text
 
 
 class Workspace:
@@ -52,6 +53,12 @@ class Workspace:
     def threads(self) -> int:
         """Each thread holds blocks of its own, so a small bound allows few."""
         return cores() if self.memory is None else max(1, min(cores(), self.memory >> 28))
+
+    def room(self) -> int:
+        """The bytes left under the bound: never so few that the work would crawl."""
+        if self.memory is None:
+            return sys.maxsize
+        return max(self.memory - resident(), self.memory // 8)
 
     def spill(self) -> None:
         """Keep every later column on disk."""
@@ -102,18 +109,4 @@ class Workspace:
         whole = max(len(column), 1)
         if self.memory is None or not self.on_disk:
             return blocks(len(column), whole)
-        return blocks(len(column), max(self.memory // 2 // column.dtype.itemsize, 1))
-
-
-def parse_size(size: str | int) -> int:
-    """Bytes, from `2G`, `512MB` or `1.5 GiB`. Units are powers of 1024, as in lmplz."""
-    if isinstance(size, int):
-        return size
-    match = re.fullmatch(r"(\d+\.?\d*) *([KMGT])(?:I?B|O)?", size.strip().upper())
-    if not match:
-        raise InputError(f"'{size}' is not a size. Give a number and a unit, such as 800M or 2G.")
-    return int(float(match[1]) * 1024 ** ("KMGT".index(match[2]) + 1))
-
-
-def size_text(size: float) -> str:
-    return f"{size / 2**30:.1f}G" if size >= 2**30 else f"{size / 2**20:.0f}M"
+        return blocks(len(column), max(self.room() * 2 // 3 // column.dtype.itemsize, 1))

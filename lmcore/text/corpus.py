@@ -3,11 +3,12 @@
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
 from lmcore.kernels import blocks
+from lmcore.storage.workspace import Workspace
 from lmcore.text.vocabulary import BOS, EOS, Vocabulary
 
 _BLOCK = 1 << 22
@@ -32,7 +33,9 @@ class Corpus:
     @cached_property
     def sentences(self) -> np.ndarray:
         """Where each sentence starts in `tokens`, and then the length of `tokens`."""
-        return np.append(np.flatnonzero(self.tokens == BOS), len(self.tokens))
+        spans = blocks(len(self.tokens), _BLOCK)
+        starts = [np.flatnonzero(self.tokens[span] == BOS) + span.start for span in spans]
+        return np.concatenate([*starts, [len(self.tokens)]])
 
     @cached_property
     def positions(self) -> np.ndarray:
@@ -60,12 +63,19 @@ class Corpus:
         ids = vocabulary.ids(source.vocabulary)
         return Corpus(vocabulary, ids[source.tokens], self.documents, source)
 
-    def select(self, keep: np.ndarray) -> "Corpus":
+    def select(self, keep: np.ndarray, workspace: Workspace | None = None) -> "Corpus":
         """The sentences where `keep` is true. A gap between them starts a new document."""
         lengths = np.diff(self.sentences)
         opens = np.isin(self.sentences[:-1], self.documents) | ~np.append(False, keep)[:-1]
         starts = np.cumsum(lengths[keep]) - lengths[keep]
-        tokens = self.tokens[np.repeat(keep, lengths)]
+        edges = self.sentences
+
+        def kept(span: slice) -> np.ndarray:
+            block = self.tokens[edges[span.start] : edges[span.stop]]
+            return block[np.repeat(keep[span], lengths[span])]
+
+        pieces = map(kept, blocks(len(keep), 1 << 15))
+        tokens: Any = (workspace or Workspace()).collect(pieces, np.int32)
         documents = np.append(starts[opens[keep]], len(tokens))
         original = self.original and self.original.select(keep)
         return Corpus(self.vocabulary, tokens, documents, original)

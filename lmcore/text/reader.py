@@ -111,16 +111,24 @@ def _is_name(name: object) -> bool:
     return isinstance(name, str) and bool(name.strip())
 
 
-def encode_documents(
-    documents: Sequence[str], preprocessor: Preprocessor, vocabulary: Vocabulary
-) -> Corpus:
-    """A corpus with exactly one document for each string. An empty one is `<s> </s>`."""
+def encode_each(
+    documents: Sequence[str], preprocessor: Preprocessor, source: str = "the text", line: int = 1
+) -> tuple[Piece, np.ndarray]:
+    """The tokens of several strings, and where each starts. An empty one is `<s> </s>`."""
     text = "\n".join([*documents, ""])
     first_lines = np.arange(len(documents) + 1)
     if text.count("\n") != len(documents) or "\r" in text:
         split = [lines_of(document) or [""] for document in documents]
         first_lines = np.cumsum([0, *map(len, split)])
         text = "".join(line + "\n" for lines in split for line in lines)
-    block = Block(text.replace("\ufeff", ""), "the text", 1, "line", True)
+    block = Block(text.replace("\ufeff", ""), source, line, "line", True)
     piece = encode(block, preprocessor, keep_blank=True)
-    return piece.corpus(vocabulary, piece.lines[first_lines])
+    return piece, piece.lines[first_lines]
+
+
+def encode_documents(
+    documents: Sequence[str], preprocessor: Preprocessor, vocabulary: Vocabulary
+) -> Corpus:
+    """A corpus with exactly one document for each string."""
+    piece, starts = encode_each(documents, preprocessor)
+    return piece.corpus(vocabulary, starts)

@@ -1,0 +1,167 @@
+"""What `lmcore score` writes: a row for each line, token or JSON record, a batch at a time."""
+
+import csv
+import io
+import json
+import math
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from lmcore.errors import InputError
+from lmcore.language_model import LanguageModel, load
+from lmcore.scoring import Totals, perplexity_of
+from lmcore.storage.files import display, read_blocks
+from lmcore.text.corpus import Corpus
+from lmcore.text.reader import encode_each
+from lmcore.text.settings import Reading
+from lmcore.text.sources import is_json_lines, parse_record
+from lmcore.text.vocabulary import BOS, EOS, UNK
+
+LINE_COLUMNS = ("log10", "perplexity", "tokens", "oovs")
+TOKEN_COLUMNS = ("token", "log10", "surprisal", "order", "unknown", "start", "end")
+_BITS = math.log2(10)
+# What a spreadsheet would run. A dash before a word, as in "-t-il", is left alone.
+_FORMULA = re.compile(r"=.|[-+@].*[(|!]")
+
+
+@dataclass(frozen=True)
+class Batch:
+    source: str
+    first_line: int
+    text: str
+    field: str | None
+    """Set for JSON Lines."""
+
+
+def batches(paths: list[Path], reading: Reading) -> Iterator[Batch]:
+    for path in paths:
+        field = (reading.field or "text") if is_json_lines(path, reading) else None
+        for number, text in read_blocks(path, reading.encoding, 1 << 19, eager=True):
+            yield Batch(display(path), number, text, field)
+
+
+@dataclass(frozen=True)
+class RowFormat:
+    per_token: bool = False
+    as_json: bool = False
+    prefix: str = ""
+    """Goes before the names of the fields that a record gains."""
+
+    def rows(self, lm: LanguageModel, batch: Batch) -> tuple[str, Totals]:
+        lines = batch.text[:-1].split("\n")
+        numbers = list(range(batch.first_line, batch.first_line + len(lines)))
+        texts = lines
+        if batch.field is not None:
+            numbers = [number for number, line in zip(numbers, lines, strict=True) if line.strip()]
+            lines = [line.strip() for line in lines if line.strip()]
+            texts = [self._text_of(*pair, batch) for pair in zip(lines, numbers, strict=True)]
+        piece, documents = encode_each(texts, lm.preprocessor, batch.source, batch.first_line)
+        corpus = piece.corpus(lm.vocabulary, documents)
+        scores = lm.model.score(corpus)
+        totals = Totals.of(lm.model, corpus, scores)
+        totals.sample_unknown(piece.words, piece.tokens, corpus.tokens)
+
+        rows = _line_rows(lm, corpus, scores)
+        if self.per_token:
+            words = [piece.words[number] for number in piece.tokens.tolist()]
+            tokens = _token_rows(lm, texts, words, corpus, scores)
+            if not self.as_json and batch.field is None:
+                return _token_table(numbers, tokens), totals
+            for row, own in zip(rows, tokens, strict=True):
+                row["scores"] = own
+        if batch.field is not None:  # spliced in, so that the record's own bytes are untouched
+            gained = (_json({self.prefix + key: row[key] for key in row}) for row in rows)
+            output = [f"{line[:-1]}, {new[1:]}" for line, new in zip(lines, gained, strict=True)]
+        elif self.as_json:
+            output = [_json(row) for row in rows]
+        else:
+            output = ["\t".join(map(_cell, row.values())) for row in rows]
+        return "".join(line + "\n" for line in output), totals
+
+    def _text_of(self, line: str, number: int, batch: Batch) -> str:
+        where = f"{batch.source}, line {number}"
+        assert batch.field is not None
+        record, text = parse_record(line, batch.field, where)
+        for name in LINE_COLUMNS + ("scores",) * self.per_token:
+            if self.prefix + name in record:
+                raise InputError(
+                    f"{where}: the record already has a field '{self.prefix + name}', which would "
+                    "be lost. Name the new fields with --prefix, as in --prefix lm_"
+                )
+        return text
+
+
+def rows_on_worker(
+    model: tuple[Path, int, str], row_format: RowFormat, batch: Batch
+) -> tuple[str, Totals]:
+    """`model` is a path, its time of change, and text settings in JSON."""
+    return row_format.rows(_loaded(*model), batch)
+
+
+@lru_cache(maxsize=1)
+def _loaded(path: Path, changed: int, settings: str) -> LanguageModel:
+    return load(path, **json.loads(settings))
+
+
+def _line_rows(lm: LanguageModel, corpus: Corpus, scores: np.ndarray) -> list[dict[str, Any]]:
+    scored = (corpus.tokens != BOS) & (lm.model.predicts_end | (corpus.tokens != EOS))
+    columns = scores, scored, corpus.tokens == UNK
+    sums = (np.add.reduceat(column, corpus.documents[:-1]).tolist() for column in columns)
+    return [
+        {
+            "log10": _finite(log10),
+            "perplexity": perplexity_of(log10, tokens),
+            "tokens": tokens,
+            "oovs": oovs,
+        }
+        for log10, tokens, oovs in zip(*sums, strict=True)
+    ]
+
+
+def _token_rows(
+    lm: LanguageModel, texts: list[str], words: list[str], corpus: Corpus, scores: np.ndarray
+) -> list[list[dict[str, Any]]]:
+    ids, log10 = corpus.tokens.tolist(), scores.tolist()
+    orders, edges = lm.model.matched_orders(corpus).tolist(), corpus.documents.tolist()
+    rows: list[list[dict[str, Any]]] = []
+    for text, first, last in zip(texts, edges, edges[1:], strict=False):
+        spans, start, end = iter(lm.preprocessor.spans(text)), 0, 0
+        rows.append([])
+        for i in range(first, last):
+            if ids[i] == BOS or (ids[i] == EOS and not lm.model.predicts_end):
+                continue
+            start, end = (end, end) if ids[i] == EOS else next(spans)
+            surprisal = _finite(0 - log10[i] * _BITS)
+            values = words[i], _finite(log10[i]), surprisal, orders[i], ids[i] == UNK, start, end
+            rows[-1].append(dict(zip(TOKEN_COLUMNS, values, strict=True)))
+    return rows
+
+
+def _token_table(numbers: list[int], lines: list[list[dict[str, Any]]]) -> str:
+    output = io.StringIO()
+    table = csv.writer(output, delimiter="\t", lineterminator="\n")
+    for number, rows in zip(numbers, lines, strict=True):
+        for row in rows:
+            token, *values = row.values()
+            table.writerow([number, "'" * bool(_FORMULA.match(token)) + token, *map(_cell, values)])
+    return output.getvalue()
+
+
+def _finite(value: float) -> float | None:
+    return value if math.isfinite(value) else None
+
+
+def _cell(value: float | None) -> str:
+    if value is None:
+        return "NA"
+    return f"{value:.6f}" if isinstance(value, float) else str(int(value))
+
+
+def _json(row: dict[str, Any]) -> str:
+    return json.dumps(row, ensure_ascii=False)
