@@ -7,11 +7,14 @@ import lzma
 import os
 import re
 import secrets
+import select
 import shutil
 import sys
 import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from functools import partial
+from itertools import chain
 from pathlib import Path
 from typing import IO, Any
 
@@ -21,6 +24,11 @@ from lmcore.errors import InputError, LmcoreError
 
 PathLike = str | os.PathLike[str]
 COMPRESSED = (".gz", ".bz2", ".xz", ".zst")
+BLOCK_BYTES = 1 << 22
+_WIKI_DUMP = re.compile(
+    rb"[\xef\xbb\xbf\xfe\xff\s]*(<\?xml[^>]*>\s*)?(<!--.*?-->\s*)?<(!DOCTYPE\s+)?mediawiki[\s>]",
+    re.DOTALL,
+)
 # Undecodable bytes become NUL, which no text holds, so one search finds either fault and its line.
 codecs.register_error("lmcore.mark", lambda error: ("\0", error.end))  # type: ignore[attr-defined]
 
@@ -78,32 +86,67 @@ def open_bytes(path: PathLike) -> Iterator[IO[bytes]]:
 
 
 def read_blocks(
-    path: PathLike, encoding: str = "utf-8", size: int = 1 << 22
+    path: PathLike, encoding: str = "utf-8", size: int = BLOCK_BYTES, eager: bool = False
 ) -> Iterator[tuple[int, str]]:
     """Runs of whole lines, each ending in a newline, with the number of the first.
 
-    Byte-order marks are dropped, also those that `cat` leaves inside a file.
+    Byte-order marks are dropped, also those that `cat` leaves inside a file. If `eager`, a run
+    ends as soon as a pipe or terminal has no more to give, so that each line can be answered.
     """
     with open_bytes(path) as file:
-        try:
-            text = io.TextIOWrapper(file, encoding, errors="lmcore.mark")
-        except LookupError:
-            raise InputError(f"--encoding: unknown encoding '{encoding}'") from None
-        number = 1
-        while block := _read_lines(text, size, path, encoding):
-            if (position := block.find("\0")) >= 0:
-                raise _undecodable(path, number + block.count("\n", 0, position), encoding)
-            block = block.replace("\ufeff", "")
-            yield number, block if block.endswith("\n") else block + "\n"
-            number += block.count("\n")
+        yield from decode_blocks(file, path, encoding, size, eager)
 
 
-def _read_lines(text: io.TextIOWrapper, size: int, path: PathLike, encoding: str) -> str:
+def decode_blocks(
+    file: IO[bytes], path: PathLike, encoding: str, size: int = BLOCK_BYTES, eager: bool = False
+) -> Iterator[tuple[int, str]]:
+    """`read_blocks`, for a file that is open."""
     try:
-        block = text.read(size)
-        return block if block.endswith("\n") or "\0" in block else block + text.readline()
-    except UnicodeError:  # UTF-16 with no byte-order mark
-        raise _undecodable(path, 1, encoding) from None
+        "a".encode(encoding)  # also refuses codecs that are not for text, such as hex
+        decoder = io.IncrementalNewlineDecoder(
+            codecs.getincrementaldecoder(encoding)("lmcore.mark"), translate=True
+        )
+    except (LookupError, ValueError):
+        raise InputError(f"--encoding: unknown encoding '{encoding}'") from None
+    chunks = _ready_chunks(file, size) if eager else iter(partial(file.read, size), b"")
+    number = 1
+    unfinished: list[str] = []
+    for data in chain(chunks, [b""]):
+        if number == 1 and not unfinished and is_wiki_dump(data):
+            raise InputError(
+                f"{display(path)} is a MediaWiki XML dump. Turn it into text first: "
+                "lmcore prepare DUMP --output text.txt"
+            )
+        try:
+            text = decoder.decode(data, final=not data).replace("\ufeff", "")
+        except UnicodeError:  # UTF-16 with no byte-order mark
+            raise _undecodable(path, number, encoding) from None
+        if (position := text.find("\0")) >= 0:
+            raise _undecodable(path, number + text.count("\n", 0, position), encoding)
+        if not data and not text.endswith("\n") and (text or any(unfinished)):
+            text += "\n"
+        if end := text.rfind("\n") + 1:
+            yield number, "".join([*unfinished, text[:end]])
+            number += text.count("\n")
+            unfinished.clear()
+        unfinished.append(text[end:])
+
+
+def _ready_chunks(file: Any, size: int) -> Iterator[bytes]:
+    """Up to `size` bytes at a time, waiting only for the first of them."""
+    chunk = bytearray()
+    while data := file.read1(size):
+        chunk += data
+        if len(chunk) >= size or os.name != "posix" or not select.select([file], [], [], 0)[0]:
+            yield bytes(chunk)
+            chunk.clear()
+    if chunk:
+        yield bytes(chunk)
+
+
+def is_wiki_dump(start: bytes) -> bool:
+    """Whether a file that starts so is MediaWiki's XML, in UTF-8 or UTF-16."""
+    return bool(_WIKI_DUMP.match(start[:1024].replace(b"\0", b"")))
 
 
 def _undecodable(path: PathLike, line: int, encoding: str) -> InputError:
@@ -115,7 +158,11 @@ def _undecodable(path: PathLike, line: int, encoding: str) -> InputError:
 
 def read_lines(path: PathLike, encoding: str = "utf-8") -> Iterator[tuple[int, str]]:
     """Each line of a text file, without its ending, after its number."""
-    for number, block in read_blocks(path, encoding, 1 << 18):
+    return numbered_lines(read_blocks(path, encoding, 1 << 18))
+
+
+def numbered_lines(blocks: Iterable[tuple[int, str]]) -> Iterator[tuple[int, str]]:
+    for number, block in blocks:
         yield from enumerate(block[:-1].split("\n"), number)
 
 

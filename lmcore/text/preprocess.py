@@ -2,13 +2,34 @@
 
 import re
 import unicodedata
+from bisect import bisect_left, bisect_right
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
+from functools import cache, cached_property
 from typing import Any, Self
 
 import numpy as np
 
-from lmcore.storage.stored import Stored
+from lmcore.errors import InputError
+from lmcore.storage.files import open_bytes
+from lmcore.storage.stored import Stored, require
+from lmcore.text.sentences import BREAK, mark_sentences
 from lmcore.text.settings import TextSettings
+from lmcore.text.tokenizers.base import Located, Tokenizer
+from lmcore.text.tokenizers.subwords import Characters, SentencePiece
+from lmcore.text.tokenizers.treebank import Nltk
+from lmcore.text.tokenizers.words import English, French
+
+_TOKENIZERS = {
+    "whitespace": Tokenizer,
+    "fr": French,
+    "en": English,
+    "nltk": Nltk,
+    "char": Characters,
+}
+_SWITCHES = ("lowercase", "digits", "sentences", "normalize")
+_DIGIT = re.compile(r"\d")
+_BYTE_ORDER_MARK = "\ufeff"
 
 
 @dataclass(eq=False)
@@ -22,34 +43,119 @@ class Preprocessor(Stored, kind="preprocessor"):
     sentences: bool = False
     normalize: bool = True
 
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.tokenizer == "sentencepiece":
+            require(self.tokenizer_model, np.uint8, None)
+        elif self.tokenizer not in _TOKENIZERS or self.tokenizer_model is not None:
+            raise ValueError(f"no tokeniser {self.tokenizer!r:.40} takes these settings")
+        if not all(isinstance(getattr(self, name), bool) for name in _SWITCHES):
+            raise ValueError(f"{', '.join(_SWITCHES)} are true or false")
+
     @classmethod
     def of(cls, settings: TextSettings) -> Self:
-        options = {name: getattr(settings, name) for name in TextSettings.model_fields}
-        if settings.tokenizer_model:
-            options["tokenizer_model"] = np.fromfile(settings.tokenizer_model, np.uint8)
-        return cls(**options)
+        return cls()._with({name: getattr(settings, name) for name in TextSettings.model_fields})
 
     def updated(self, settings: dict[str, Any]) -> Self:
         """With some of the `TextSettings` replaced."""
-        given = self.of(TextSettings.parse(settings))
-        return replace(self, **{name: getattr(given, name) for name in settings})
+        parsed = TextSettings.parse(settings)
+        return self._with({name: getattr(parsed, name) for name in settings})
+
+    def _with(self, settings: dict[str, Any]) -> Self:
+        path = settings.pop("tokenizer_model", None)
+        if settings.get("tokenizer", self.tokenizer) != "sentencepiece":
+            if path:
+                raise InputError("--tokenizer-model goes with --tokenizer sentencepiece")
+            return replace(self, tokenizer_model=None, **settings)
+        if path:
+            with open_bytes(path) as file:
+                settings["tokenizer_model"] = np.frombuffer(model := file.read(), np.uint8)
+            SentencePiece(model)  # refuses a wrong file before any text is read
+        elif self.tokenizer_model is None:
+            raise InputError(
+                "the sentencepiece tokeniser needs its model file: --tokenizer-model FILE "
+                "(or the option `tokenizer_model`)"
+            )
+        return replace(self, **settings)
+
+    @cached_property
+    def _tokenizer(self) -> Tokenizer:
+        if self.tokenizer_model is None:
+            return _shared_tokenizer(self.tokenizer)
+        return SentencePiece(self.tokenizer_model.tobytes())
+
+    def __getstate__(self) -> dict[str, Any]:
+        return self.stored_fields()
 
     def fold(self, word: str) -> str:
         """Part of one token, with the changes that `apply` and the reader make to characters."""
+        word = self._tokenizer.clean(word)
+        word = _DIGIT.sub("0", word) if self.digits else word
         word = word.lower() if self.lowercase else word
         return unicodedata.normalize("NFC", word) if self.normalize else word
 
-    def apply(self, text: str) -> str:
+    def apply(self, text: str, between_sentences: str = " </s> <s> ") -> str:
         """The same lines, with white space between tokens and ` </s> <s> ` between sentences.
 
         The result need not be in NFC: the reader composes each distinct word once.
         """
-        return text.lower() if self.lowercase else text
+        if self.tokenizer == "whitespace" and not self.sentences:
+            text = text.replace(_BYTE_ORDER_MARK, "")
+            text = _DIGIT.sub("0", text) if self.digits else text
+            return text.lower() if self.lowercase else text
+
+        tokenizer = self._tokenizer
+        lines = self._before_cut(text).split("\n")
+        if self.sentences:
+            text = "\n".join([BREAK.join(map(tokenizer.cut, line.split(BREAK))) for line in lines])
+            if tokenizer.frees_punctuation:
+                text = mark_sentences(text).replace(BREAK + " ", BREAK)
+            text = text.replace(BREAK, between_sentences)
+        else:
+            text = "\n".join(map(tokenizer.cut, lines))
+        return text.lower() if self.lowercase and not tokenizer.folds_first else text
+
+    def _before_cut(self, text: str) -> str:
+        text = self._tokenizer.clean(text.replace(_BYTE_ORDER_MARK, "").replace(BREAK, " "))
+        text = unicodedata.normalize("NFC", text) if self.normalize else text
+        text = _DIGIT.sub("0", text) if self.digits else text
+        text = mark_sentences(text) if self.sentences else text
+        return text.lower() if self.lowercase and self._tokenizer.folds_first else text
 
     def spans(self, text: str) -> list[tuple[int, int]]:
-        """Where each word of `apply(text)` lies in `text`; `<s>` and `</s>` have no entry."""
-        words = re.finditer(r"[^ \t\n\r\f\v]+", text)
-        return [word.span() for word in words if word[0] not in ("<s>", "</s>")]
+        """Where each word of `apply(text)` lies in `text`; `<s>` and `</s>` have no entry.
+
+        A token that stands for white space, such as ▁, gets that white space, which may be none.
+        """
+        tokenizer = self._tokenizer
+        ruler = tokenizer.ruler(text)
+        spans = []
+        before = 0
+        for sentence in self._before_cut(text).replace(BREAK, "\n").split("\n"):
+            for start, end in self._words(tokenizer.locate(sentence)):
+                first, last = (
+                    bisect_right(ruler, before + start) - 1,
+                    bisect_left(ruler, before + end),
+                )
+                spans.append((first, last) if start < end else (last, first))
+            before += tokenizer.ruler(sentence)[-1]
+        return spans
+
+    def _words(self, tokens: Iterable[Located]) -> Iterator[tuple[int, int]]:
+        """Leave out the markers around sentences. The reader takes a stray one for a word."""
+        opened = False
+        closer = None
+        for token, start, end in tokens:
+            token = token.lower() if self.lowercase and len(token) <= 4 else token
+            if token == "<s>" and (closer or not opened):
+                closer = None
+            else:
+                if closer:
+                    yield closer
+                closer = (start, end) if token == "</s>" else None
+                if not closer:
+                    yield start, end
+            opened = True
 
     def flags(self) -> list[str]:
         """The command-line flags that ask for these settings."""
@@ -61,3 +167,8 @@ class Preprocessor(Stored, kind="preprocessor"):
         if self.tokenizer_model is not None:
             flags.append("--tokenizer-model FILE")
         return flags + ["--no-normalize"] * (not self.normalize)
+
+
+@cache
+def _shared_tokenizer(name: str) -> Tokenizer:
+    return _TOKENIZERS[name]()

@@ -1,20 +1,41 @@
 """Files, folders, globs, JSON Lines and Python iterables, all as blocks of lines."""
 
+import glob
 import json
+import logging
 import os
+import re
+import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from itertools import chain, islice
-from typing import Any
+from typing import IO, Any
 
 from lmcore.errors import InputError, did_you_mean
-from lmcore.storage.files import PathLike, display, expand, read_blocks, read_lines, suffix
+from lmcore.storage.files import (
+    COMPRESSED,
+    PathLike,
+    decode_blocks,
+    display,
+    expand,
+    numbered_lines,
+    open_bytes,
+    read_lines,
+    suffix,
+)
 from lmcore.text.settings import Reading
 
 Text = PathLike | Iterable[PathLike] | Iterable[Sequence[str]]
 """A path, folder or glob; several of them; or sentences, as strings or lists of words."""
 
+logger = logging.getLogger(__name__)
+
 _BATCH = 20_000
+_JSON_SUFFIXES = (".jsonl", ".ndjson", ".json")
+_ONE_A_LINE = 'JSON Lines has one record, such as {"text": "..."}, on each line.'
+_RECORD = re.compile(r'\s*\{\s*"[^"\n]*"\s*:.*\}\s*\n')
+_VISIBLE = re.compile(r"[^\s\xad\u200b\u200e\u200f\u2060\ufeff]")
 
 
 @dataclass(frozen=True)
@@ -31,45 +52,76 @@ class Block:
 
 
 def is_json_lines(path: PathLike, reading: Reading) -> bool:
-    return reading.field is not None or suffix(path) in (".jsonl", ".ndjson")
+    return reading.field is not None or suffix(path) in _JSON_SUFFIXES
+
+
+def parse_record(line: str, field: str, where: str) -> tuple[dict[str, Any], str]:
+    """One line of JSON Lines, and its text. `where` names the line in an error."""
+    try:
+        record = json.loads(line, strict=False)  # a tab typed into the text is no fault
+    except (ValueError, RecursionError) as error:
+        reason = f"{error.msg}, column {error.colno}" if hasattr(error, "colno") else error  # type: ignore[union-attr]
+        raise InputError(f"{where}: not a JSON record ({reason}). {_ONE_A_LINE}") from None
+    if not isinstance(record, dict):
+        raise InputError(f"{where}: not a JSON record. {_ONE_A_LINE}")
+    name = field if field in record else _spelt_otherwise(field, record)
+    if name is None:
+        raise InputError(f"{where}: no field '{field}' (--field). {did_you_mean(field, record)}")
+    if not isinstance(record[name], str):
+        raise InputError(
+            f"{where}: the field '{field}' is {json.dumps(record[name]):.40}, not text"
+        )
+    return record, record[name].replace("\0", " ")
+
+
+def _spelt_otherwise(field: str, names: Iterable[str]) -> str | None:
+    """The name that is `field` in another Unicode form."""
+    composed = partial(unicodedata.normalize, "NFC")
+    return next((name for name in names if composed(name) == composed(field)), None)
 
 
 def read_records(path: PathLike, reading: Reading) -> Iterator[tuple[int, dict[str, Any], str]]:
     """Each JSON Lines record, between its line number and its text."""
-    field = reading.field or "text"
-    for number, line in read_lines(path, reading.encoding):
-        if not line.strip():
-            continue
-        where = f"{display(path)}, line {number}"
-        try:
-            record = json.loads(line)
-        except (ValueError, RecursionError) as error:
-            raise InputError(f"{where}: not a JSON record ({error})") from None
-        if not isinstance(record, dict):
-            raise InputError(f"{where}: JSON Lines has one {{...}} record on each line")
-        if field not in record:
-            raise InputError(
-                f"{where}: no field '{field}' (--field). {did_you_mean(field, record)}"
-            )
-        if not isinstance(record[field], str):
-            raise InputError(f"{where}: the field '{field}' is not text")
-        yield number, record, record[field]
+    return _records(read_lines(path, reading.encoding), display(path), reading)
+
+
+def _records(
+    lines: Iterable[tuple[int, str]], source: str, reading: Reading
+) -> Iterator[tuple[int, dict[str, Any], str]]:
+    for number, line in lines:
+        if line.strip():
+            yield number, *parse_record(line, reading.field or "text", f"{source}, line {number}")
 
 
 def lines_of(text: str) -> list[str]:
-    """The lines of a document that are not blank."""
-    return [line for line in text.replace("\r", "\n").split("\n") if line.strip(" \t\f\v")]
+    """The lines of a document in which there is something to see."""
+    return list(filter(_VISIBLE.search, text.replace("\r", "\n").split("\n")))
+
+
+def document_block(documents: Iterable[str], source: str, line: int) -> Block:
+    """Whole documents, whatever blank lines they have inside."""
+    text = "".join("\n".join([*lines_of(document), "\n"]) for document in documents)
+    return Block(text, source, line, "blank-line", True)
 
 
 def file_blocks(path: PathLike, reading: Reading) -> Iterator[Block]:
-    if not is_json_lines(path, reading):
-        for number, text in read_blocks(path, reading.encoding):
-            yield Block(text, display(path), number, reading.documents, number == 1)
-        return
-    records = read_records(path, reading)
-    while batch := list(islice(records, 256)):
-        text = "".join("\n".join([*lines_of(document), "\n"]) for _, _, document in batch)
-        yield Block(text, display(path), batch[0][0], "blank-line", True)
+    with open_bytes(path) as file:
+        yield from open_file_blocks(file, path, reading)
+
+
+def open_file_blocks(file: IO[bytes], path: PathLike, reading: Reading) -> Iterator[Block]:
+    source = display(path)
+    for number, text in decode_blocks(file, path, reading.encoding):
+        if is_json_lines(path, reading):
+            records = _records(numbered_lines([(number, text)]), source, reading)
+            yield document_block((document for _, _, document in records), source, number)
+            continue
+        if number == 1 and _RECORD.match(text):
+            logger.warning(
+                f"{source} looks like JSON Lines, but is read as plain text. "
+                "To read one field of each record, name it with --field."
+            )
+        yield Block(text, source, number, reading.documents, number == 1)
 
 
 def as_line(sentence: Any) -> str:
@@ -104,6 +156,10 @@ def _names_files(item: Any) -> bool:
     a misspelt name should be an error, not a one-word corpus."""
     if not isinstance(item, str):
         return isinstance(item, os.PathLike)
-    if suffix(item) in (".txt", ".jsonl") and (" " not in item or os.sep in item):
+    if item.lower().endswith((".txt", *_JSON_SUFFIXES, *COMPRESSED)) and (
+        " " not in item or os.sep in item
+    ):
+        return True
+    if "*" in item and " " not in item and os.sep in item and glob.glob(item):
         return True
     return os.path.isfile(item) or (os.sep in item and os.path.isdir(item))
