@@ -1,10 +1,14 @@
 """Sources with the option `k`, and how a smoother honours it."""
 
+from typing import TYPE_CHECKING
+
 from pydantic import Field
 
 from lmcore.components.source import SimilaritySource
 from lmcore.similarity.thesaurus import Thesaurus
-from lmcore.training import Training
+
+if TYPE_CHECKING:
+    from lmcore.training import Training
 
 LIST_LENGTH = 100
 """Neighbours kept for each word when `k` is unset: as many as FreDist lists."""
@@ -17,11 +21,11 @@ class RankedSource(SimilaritySource):
     k: int | None = Field(None, ge=1, le=MAX_NEIGHBOURS)
     """Neighbours for each word. Unset, the smoother takes as many as suit it, up to 100."""
 
-    def search(self, data: Training, length: int) -> Thesaurus:
+    def search(self, data: "Training", length: int) -> Thesaurus:
         """At least each word's `length` nearest neighbours, where it has so many."""
         raise NotImplementedError(f"{type(self).__name__} defines no search method")
 
-    def build(self, data: Training) -> Thesaurus:
+    def build(self, data: "Training") -> Thesaurus:
         # One search serves a whole grid over k.
         length = max(self.k or 0, LIST_LENGTH)
         key = "search", self.model_copy(update={"k": length}).key()
@@ -32,7 +36,7 @@ class RankedSource(SimilaritySource):
         return self.k or default
 
 
-def nearest(data: Training, source: SimilaritySource, default: int) -> Thesaurus:
+def nearest(data: "Training", source: SimilaritySource, default: int) -> Thesaurus:
     """The thesaurus for a smoother: as many neighbours as the source's `k` says, or `default`."""
     if isinstance(source, RankedSource):
         return data.thesaurus(source).top(source.length(default))

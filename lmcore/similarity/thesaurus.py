@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
+from lmcore.similarity.pairs import ranks
 from lmcore.storage.stored import Stored
 from lmcore.text.vocabulary import SPECIAL, Vocabulary
 
@@ -93,6 +94,21 @@ class Thesaurus(Stored, kind="thesaurus"):
         pairs = rows[order].astype(np.int32), columns[order].astype(np.int32)
         return cls(vocabulary, csr_array((highest, pairs), shape=(size, size)))
 
+    @classmethod
+    def from_lists(
+        cls, vocabulary: Vocabulary, words: np.ndarray, lists: "list[csr_array]"
+    ) -> Self:
+        """From blocks of rows, which together hold one row for each of the distinct ids `words`.
+
+        On a large vocabulary this takes far less memory than `from_arrays`.
+        """
+        from scipy.sparse import csr_array, vstack
+
+        size = len(vocabulary)
+        rows = np.full(size, len(words))
+        rows[words] = np.arange(len(words))
+        return cls(vocabulary, vstack([*lists, csr_array((1, size))], "csr")[rows])
+
     @property
     def sizes(self) -> np.ndarray:
         """How many neighbours each id has."""
@@ -109,16 +125,7 @@ class Thesaurus(Stored, kind="thesaurus"):
 
     def ranks(self) -> np.ndarray:
         """The place of each of `weights.data` in its row, from 0. The lower id wins a tie."""
-        sizes, starts = self.sizes, self.weights.indptr
-        ranks = np.empty(self.weights.nnz, np.int32)
-        by_size = np.argsort(sizes, kind="stable")
-        # Rows of one length are sorted together, as the rows of a matrix.
-        for rows in np.split(by_size, np.flatnonzero(np.diff(sizes[by_size])) + 1):
-            places = np.arange(sizes[rows[0]])
-            first = starts[rows][:, None]
-            order = np.argsort(-self.weights.data[first + places], axis=1, kind="stable")
-            ranks[first + order] = places
-        return ranks
+        return ranks(self.weights)
 
     def top(self, k: int) -> "Thesaurus":
         """Each word's k nearest neighbours. The lower id, the more frequent word, wins a tie."""

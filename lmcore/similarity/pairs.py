@@ -1,0 +1,102 @@
+"""Sparse tables of word pairs: their counts, their mutual information, and fast look-ups."""
+
+from collections.abc import Callable
+from itertools import pairwise
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from lmcore.kernels import blocks
+from lmcore.ngrams.trie import NONE, Trie
+from lmcore.text.corpus import Corpus
+from lmcore.text.vocabulary import BOS
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
+
+    from lmcore.training import Training
+
+MAX_WINDOW = 10
+
+
+def pairs_at(corpus: Corpus, distance: int, span: slice) -> np.ndarray:
+    """The positions in `span` whose sentence also holds the token `distance` places before."""
+    positions = np.arange(max(span.start, distance), span.stop)
+    for back in range(distance):
+        positions = positions[corpus.tokens[positions - back] != BOS]
+    return positions
+
+
+def pair_counts(data: "Training", window: int = 1) -> "csr_array":
+    """c(u, w): how often w comes at most `window` words after u in a sentence."""
+    from scipy.sparse import csr_array
+
+    counts, tokens = data.counts(2).bigrams(), data.corpus.tokens
+    for distance in range(2, window + 1):
+        for span in blocks(len(tokens), 1 << 23):
+            at = pairs_at(data.corpus, distance, span)
+            pairs = tokens[at - distance], tokens[at]
+            counts = counts + csr_array((np.ones(len(at)), pairs), shape=counts.shape)
+    return counts
+
+
+def mutual_information(counts: "csr_array") -> "csr_array":
+    """I(u, w) = max(0, log2(N c(u, w) / (c(u) c(w)))), with no entry where it is 0."""
+    firsts, seconds = counts.sum(axis=1), counts.sum(axis=0)
+    information = counts.copy()
+    expected = firsts[row_ids(counts)] * seconds[counts.indices]
+    information.data = np.maximum(np.log2(counts.data * firsts.sum() / expected), 0)
+    information.eliminate_zeros()
+    return information
+
+
+def row_ids(matrix: "csr_array") -> np.ndarray:
+    """The row of each stored entry."""
+    return np.repeat(np.arange(matrix.shape[0], dtype=np.int32), np.diff(matrix.indptr))
+
+
+def with_values(matrix: "csr_array", values: np.ndarray) -> "csr_array":
+    """The same entries with other values. The two matrices share their indices."""
+    return type(matrix)((values, matrix.indices, matrix.indptr), shape=matrix.shape)
+
+
+def ranks(matrix: "csr_array") -> np.ndarray:
+    """The place of each stored entry in its row: 0 for the largest. The earlier one wins a tie."""
+    sizes = np.diff(matrix.indptr)
+    result = np.empty(matrix.nnz, np.int32)
+    by_size = np.argsort(sizes, kind="stable")
+    # Rows of one length are sorted together, as the rows of a dense matrix.
+    for rows in np.split(by_size, np.flatnonzero(np.diff(sizes[by_size])) + 1):
+        for span in blocks(len(rows), 1 << 12):
+            first, places = matrix.indptr[rows[span]][:, None], np.arange(sizes[rows[0]])
+            result[first + np.argsort(-matrix.data[first + places], kind="stable")] = places
+    return result
+
+
+def even_blocks(costs: np.ndarray, size: int = 1 << 21) -> list[slice]:
+    """Cut items into runs that each cost about `size`."""
+    cuts = np.flatnonzero(np.diff(np.cumsum(costs) // size)) + 1
+    return [slice(*edges) for edges in pairwise([0, *cuts.tolist(), len(costs)])]
+
+
+def lookup(matrix: "csr_array") -> Callable[[np.ndarray, np.ndarray], np.ndarray]:
+    """A function from rows and columns to the entries of a square matrix with sorted indices.
+
+    It bisects, where scipy would scan the whole row of a frequent word for each look-up.
+    """
+    size, values = matrix.shape[0], np.append(matrix.data, 0)
+    words = np.append(np.arange(size), matrix.indices).astype(np.int32)
+    bounds = np.array([0, size, len(words)], np.int64)
+    trie = Trie(words, (matrix.indptr + np.int64(size)).astype(np.uint32), bounds)
+
+    def entries(rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
+        nodes = trie.find(rows, columns)
+        return values[np.where(nodes == NONE, -1, nodes - size)]
+
+    return entries
+
+
+def require_square(matrix: Any, size: int) -> None:
+    """Check a table of word pairs that a file gave."""
+    if getattr(matrix, "format", None) != "csr" or matrix.shape != (size, size):
+        raise ValueError(f"expected a sparse matrix of {size} rows and columns")

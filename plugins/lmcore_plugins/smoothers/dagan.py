@@ -1,0 +1,73 @@
+"""Mutual information averaged over similar pairs (Dagan, Marcus and Markovitch, 1993)."""
+
+from typing import Literal
+
+import numpy as np
+from pydantic import Field
+
+from lmcore import InputError, Model, SimilaritySource, Smoother, Training, hookimpl
+from lmcore.components.base import nested
+from lmcore.limits import MAX_ORDER
+from lmcore.similarity.averaging import AveragedInformation
+from lmcore.similarity.backing import (
+    SimilarityBackoff,
+    SimilarityBigrams,
+    fit_base,
+    fit_weights,
+    frequency_bands,
+)
+from lmcore.similarity.pairs import mutual_information, pair_counts
+from lmcore.similarity.ranked import nearest
+from lmcore.text.vocabulary import BOS
+
+NEIGHBOURS = 6  # as in the paper
+
+
+class Dagan(Smoother):
+    """Bigrams estimated from the mutual information of similar bigrams, normalised exactly."""
+
+    name = "dagan"
+
+    order: int = Field(3, ge=2, le=MAX_ORDER)
+    """Length of the base's longest n-gram. Similar words act on its bigram level."""
+    thesaurus: SimilaritySource = nested("strong-neighbours")
+    """Where similar words come from. Each word has 6, unless the source's `k` says otherwise."""
+    base: Smoother = nested("kneser-ney")
+    """The back-off model that is refined."""
+    mode: Literal["backoff", "all"] = "backoff"
+    """"backoff" mixes the estimate into what the base's bigrams back off to, with fitted weights.
+    "all" estimates every bigram from similar ones, as Léchelle did."""
+
+    @property
+    def fits_weights(self) -> bool:  # type: ignore[override]
+        return self.mode == "backoff"
+
+    def fit(self, data: Training) -> Model:
+        base = fit_base(data, self.base)
+        if self.mode == "all":
+            if base.order > 2 and not base.interpolated:
+                raise InputError(
+                    f'mode = "all" above order 2 needs an interpolated base, which '
+                    f"'{self.base.name}' is not. Use order = 2, or the base kneser-ney."
+                )
+            frequencies = np.maximum(data.corpus.frequencies, 0.5)  # no word is impossible
+            frequencies[BOS] = 0
+            return SimilarityBigrams(base, self.estimate(data, frequencies / frequencies.sum()))
+
+        tuned = fit_base(data.tuning, self.base)
+        estimate = self.estimate(data.tuning, tuned.unigram)
+        weights, _ = fit_weights(data.tuning, tuned, estimate)
+        if data.tuning is not data:
+            estimate = self.estimate(data, base.unigram)
+        return SimilarityBackoff.of(base, estimate, weights[frequency_bands(data.corpus)])
+
+    def estimate(self, data: Training, unigram: np.ndarray) -> AveragedInformation:
+        thesaurus = nearest(data, self.thesaurus, NEIGHBOURS)
+        information = mutual_information(pair_counts(data))
+        # A back-off distribution is for what was not seen, so a pair is no evidence for itself.
+        return AveragedInformation.of(information, thesaurus, unigram, itself=self.mode == "all")
+
+
+@hookimpl
+def lmcore_smoothers() -> list[type[Smoother]]:
+    return [Dagan]
