@@ -1,3 +1,92 @@
+"""`lmcore prepare`: raw text and Wikipedia dumps to tokenised text."""
+
+import logging
+from pathlib import Path
+from typing import Annotated
+
 import typer
+from typer import Option
+
+from lmcore.cli import options
+from lmcore.errors import InputError
 
 app = typer.Typer()
+logger = logging.getLogger(__name__)
+
+
+@app.command()
+def prepare(
+    texts: options.Texts,
+    output: Annotated[
+        Path | None,
+        Option(metavar="FILE", help="Compressed by its suffix. Default: standard output."),
+    ] = None,
+    split: Annotated[
+        Path | None,
+        Option(metavar="FOLDER", help="Write train.txt, valid.txt and test.txt there instead."),
+    ] = None,
+    share: Annotated[
+        float | None, Option(help="Of the text, for each of valid and test. Default: 0.05.")
+    ] = None,
+    seed: options.Seed = 0,
+    dedupe: Annotated[
+        bool, Option("--dedupe", help="Drop a line that was written before.")
+    ] = False,
+    dedupe_documents: Annotated[
+        bool, Option("--dedupe-documents", help="Drop a document that was written before.")
+    ] = False,
+    tokenizer: options.Tokenizer = None,
+    tokenizer_model: options.TokenizerModel = None,
+    lowercase: options.Lowercase = None,
+    digits: options.Digits = None,
+    sentences: options.Sentences = None,
+    normalize: options.Normalize = None,
+    encoding: options.Encoding = None,
+    documents: options.Documents = None,
+    field: options.Field = None,
+) -> None:
+    """Turn raw text or a Wikipedia dump into tokenised text.
+
+    A blank line separates documents. Of a MediaWiki XML dump, only the prose of articles is kept.
+    """
+    settings, reading = options.text_settings(locals()), options.reading_options(locals())
+    if split and output:
+        raise InputError("give --output or --split, not both")
+    if share is not None and not (split and 0 < share < 0.5):
+        raise InputError("--share goes with --split, and lies between 0 and 0.5")
+
+    from lmcore.progress import progress, showing_progress
+    from lmcore.storage.files import check_output, expand, open_output, output_folder
+    from lmcore.text.partition import PARTS, write_split
+    from lmcore.text.prepare import Duplicates, tokenised_lines, write
+    from lmcore.text.preprocess import Preprocessor
+    from lmcore.text.settings import Reading, TextSettings
+
+    paths = expand(texts)
+    preprocessor = Preprocessor.of(TextSettings.parse(settings))
+    lines = tokenised_lines(paths, preprocessor, Reading.parse(reading))
+    repeated = {"documents": Duplicates(), "lines": Duplicates()}
+    lines = repeated["documents"].of_documents(lines) if dedupe_documents else lines
+    lines = repeated["lines"].of_lines(lines) if dedupe else lines
+
+    if split:
+        with output_folder(split), showing_progress(), progress("Preparing"):
+            targets = {part: split / f"{part}.txt" for part in PARTS}
+            for target in targets.values():
+                check_output(target, paths)
+            parts = write_split(lines, targets, share or 0.05, seed)
+        sizes = {str(targets[part]): size for part, size in parts.items()}
+    elif output and str(output) != "-":
+        check_output(output, paths)
+        with showing_progress(), progress("Preparing"), open_output(output) as file:
+            sizes = {str(output): write(lines, file)}
+    else:  # a progress bar would draw over the text
+        check_output("-", paths)
+        with open_output("-") as file:
+            sizes = {"standard output": write(lines, file)}
+
+    for unit, duplicates in repeated.items():
+        if duplicates.dropped:
+            logger.info(f"Repeated {unit} dropped: {duplicates.dropped:,}")
+    for name, size in sizes.items():
+        logger.info(f"{name}: {size}")

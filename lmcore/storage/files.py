@@ -9,10 +9,11 @@ import re
 import secrets
 import select
 import shutil
+import stat
 import sys
 import zlib
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import partial
 from itertools import chain
 from pathlib import Path
@@ -168,18 +169,42 @@ def numbered_lines(blocks: Iterable[tuple[int, str]]) -> Iterator[tuple[int, str
 
 def check_output(output: PathLike, inputs: Iterable[PathLike] = ()) -> None:
     """Refuse, before the work starts, an output that cannot be written or is also an input."""
-    if str(output) == "-":
+    try:
+        if str(output) == "-":  # with `>> input.txt`, the input would grow without end
+            status = os.fstat(sys.stdout.fileno())
+        elif (target := Path(output)).is_dir():
+            raise InputError(f"{output} is a folder. Name a file to write.")
+        elif not target.parent.is_dir():
+            raise InputError(f"{output}: the folder {target.parent} does not exist")
+        else:
+            status = target.stat()
+    except (FileNotFoundError, io.UnsupportedOperation):
         return
-    target = Path(output)
-    if target.is_dir():
-        raise InputError(f"{output} is a folder. Name a file to write.")
-    if not target.parent.is_dir():
-        raise InputError(f"{output}: the folder {target.parent} does not exist")
-    if not target.exists():
+    except OSError as error:
+        raise InputError(f"{output}: {error.strerror or error}") from None
+    if not stat.S_ISREG(status.st_mode):
         return
     for source in expand(inputs):
-        if os.path.samestat(target.stat(), os.fstat(0) if str(source) == "-" else source.stat()):
-            raise InputError(f"{output} is also an input, and would be lost. Choose another name.")
+        if os.path.samestat(status, os.fstat(0) if str(source) == "-" else source.stat()):
+            name = "standard output" if str(output) == "-" else output
+            raise InputError(f"{name} is also an input, and would be lost. Choose another name.")
+
+
+@contextmanager
+def output_folder(folder: Path) -> Iterator[None]:
+    """Make a folder if there is none, and take it away again if nothing is written in it."""
+    if folder.is_dir():
+        yield
+        return
+    try:
+        folder.mkdir(parents=True)
+    except OSError as error:
+        raise InputError(f"cannot make the folder {folder}: {error.strerror}") from None
+    try:
+        yield
+    finally:
+        with suppress(OSError):
+            folder.rmdir()
 
 
 @contextmanager
