@@ -3,6 +3,7 @@
 import hashlib
 import importlib.util
 import sys
+import traceback
 from collections.abc import Callable, Iterable
 from functools import cache, partial
 from importlib.metadata import entry_points
@@ -17,7 +18,7 @@ from lmcore.components.classifier import Classifier
 from lmcore.components.evaluator import Evaluator
 from lmcore.components.smoother import Smoother
 from lmcore.components.source import SimilaritySource
-from lmcore.errors import InputError, did_you_mean
+from lmcore.errors import InputError, LmcoreError, did_you_mean
 
 HOOKS: dict[str, type[Component]] = {
     "lmcore_smoothers": Smoother,
@@ -25,6 +26,8 @@ HOOKS: dict[str, type[Component]] = {
     "lmcore_evaluators": Evaluator,
     "lmcore_classifiers": Classifier,
 }
+_BUILT_IN = ("lmcore_plugins", "lmcore_thesauri")
+_LIBRARIES = ("lmcore", "numba", "numpy", "pluggy", "pydantic", "scipy", "sklearn")
 
 
 class Registry:
@@ -36,9 +39,10 @@ class Registry:
         }
         self.origins: dict[type[Component], str] = {}
         self.failures: dict[str, str] = {}
-        for entry in entry_points(group="lmcore"):
-            self._add(entry.value, entry.load)
-        for file in files:
+        self._entries = {entry.value: entry for entry in entry_points(group="lmcore")}
+        for origin, entry in self._entries.items():
+            self._add(origin, entry.load)
+        for file in {file.resolve(): file for file in files}.values():
             self._add(str(file), partial(_import_file, file))
 
     def get(self, kind: str, name: str) -> type[Component]:
@@ -55,11 +59,18 @@ class Registry:
             raise InputError(f"unknown {kind} '{name}'. {hint}{failed}")
         return found[0]
 
+    def distribution(self, component: type[Component]) -> dict[str, str]:
+        """The name and version of the package that a third party's component came in, if any."""
+        entry = self._entries.get(self.origins.get(component, ""))
+        if entry is None or entry.dist is None or is_built_in(component):
+            return {}
+        return {entry.dist.name: entry.dist.version}
+
     def _add(self, origin: str, load: Callable[[], object]) -> None:
         try:
             announced = _announced(load())
         except (Exception, SystemExit) as error:
-            self.failures[origin] = f"{type(error).__name__}: {error}"
+            self.failures[origin] = describe_error(error)
             return
         for component in announced:
             if component not in self.origins:
@@ -71,6 +82,36 @@ class Registry:
 def installed() -> Registry:
     """The plugins that entry points announce."""
     return Registry()
+
+
+def with_files(files: Iterable[Path] | None) -> Registry:
+    """The installed plugins, and those in some local files."""
+    files = list(files or [])
+    return Registry(files) if files else installed()
+
+
+def is_built_in(component: type[Component]) -> bool:
+    return component.__module__.partition(".")[0] in _BUILT_IN
+
+
+def describe_error(error: BaseException) -> str:
+    """One line in place of a traceback: the error, and the last line of a plugin that led to it."""
+    if isinstance(error, LmcoreError):
+        return str(error)
+    if isinstance(error, MemoryError):
+        return "out of memory"
+    described = f"{type(error).__name__}: {error}".removesuffix(": ")
+    if isinstance(error, SyntaxError):  # it names its own line
+        return described
+    for frame, line in reversed(list(traceback.walk_tb(error.__traceback__))):
+        package, file = (
+            frame.f_globals.get("__name__", "").partition(".")[0],
+            frame.f_code.co_filename,
+        )
+        standard = package in sys.stdlib_module_names or file.startswith("<")
+        if not standard and package not in _LIBRARIES:
+            return f"{described} ({Path(file).name}, line {line})"
+    return described
 
 
 def _announced(plugin: object) -> list[type[Component]]:
@@ -93,6 +134,8 @@ def _announced(plugin: object) -> list[type[Component]]:
                     raise InputError(f"{hook} gave {component!r}, not a {base.__name__} subclass")
                 if not component.name:
                     raise InputError(f'{component.__name__} needs a name: add name = "..."')
+                if not is_built_in(component):  # a faulty option shows now, not at first use
+                    component.model_rebuild()
                 components.append(component)
     if not components:
         raise InputError(

@@ -1,6 +1,8 @@
 """The Evaluator contract."""
 
-from typing import TYPE_CHECKING, Any
+import weakref
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, ClassVar
 
 from lmcore.components.base import Component
 
@@ -12,10 +14,23 @@ if TYPE_CHECKING:
     from lmcore.text.corpus import Corpus
 
 
+@dataclass(frozen=True)
+class Curve:
+    """A line for the report, which draws all the models' on one chart with a logarithmic x."""
+
+    title: str
+    x_label: str
+    y_label: str
+    x: list[float]
+    y: list[float]
+
+
 class Evaluator(Component):
     """A measure of a model, split into sums over sentences so that it can be resampled."""
 
     kind = "evaluator"
+    headings: ClassVar[dict[str, str]] = {}
+    """The metrics that tables show, each with its heading. By default, all but the counts."""
 
     def statistics(self, model: "Model", test: "Corpus", counts: "Counts") -> Any:
         """A matrix, dense or sparse, with a row per test sentence, whose rows add up.
@@ -26,5 +41,21 @@ class Evaluator(Component):
         raise NotImplementedError(f"{type(self).__name__} defines no statistics method")
 
     def summary(self, sums: "np.ndarray") -> dict[str, float | None]:
-        """The metrics, from the sum of any of those rows."""
+        """The metrics, from the sum of any of those rows. An `int` is a count: it is not tested."""
         raise NotImplementedError(f"{type(self).__name__} defines no summary method")
+
+    def curve(self, sums: "np.ndarray") -> Curve | None:
+        """What the report should draw from the same sums, if anything."""
+        return None
+
+
+_scored: "weakref.WeakKeyDictionary[Corpus, tuple[Any, np.ndarray]]" = weakref.WeakKeyDictionary()
+
+
+def scores_of(model: "Model", test: "Corpus") -> "np.ndarray":
+    """`model.score(test)`, read-only, computed once for all the evaluators that want it."""
+    if test not in _scored or _scored[test][0]() is not model:
+        scores = model.score(test).view()
+        scores.flags.writeable = False
+        _scored[test] = weakref.ref(model), scores
+    return _scored[test][1]

@@ -1,0 +1,227 @@
+"""From an experiment file to validated rows. Every fault is reported at once, by path."""
+
+import logging
+import re
+import tomllib
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from lmcore.components.base import Component, as_table
+from lmcore.components.evaluator import Evaluator
+from lmcore.components.smoother import Smoother, with_order
+from lmcore.errors import InputError, did_you_mean
+from lmcore.experiment.grid import MAX_ROWS, Point, expand_grid, spell
+from lmcore.experiment.settings import CorpusSettings, Settings
+from lmcore.limits import MAX_ORDER
+from lmcore.registry import Registry, describe_error, with_files
+from lmcore.storage.files import PathLike, open_bytes
+
+logger = logging.getLogger(__name__)
+
+DEFAULT_MODELS = ("kneser-ney", "good-turing", "witten-bell", "dagan", "similarity")
+"""What is compared on a bare text."""
+
+_MAX_BYTES = 1 << 20
+
+
+@dataclass(frozen=True)
+class Candidate:
+    """One row to fit: a model of the file, or one point of its grid."""
+
+    model: str
+    point: Point
+    pick: bool
+    smoother: Smoother
+
+    @property
+    def name(self) -> str:
+        options = ",".join(f"{path}={spell(value)}" for path, value in self.point.items())
+        return f"{self.model}[{options}]" if options else self.model
+
+    def components(self) -> list[Component]:
+        nested = (value for value in self.smoother.values() if isinstance(value, Component))
+        return [self.smoother, *nested]
+
+
+@dataclass(frozen=True)
+class Experiment:
+    document: dict[str, Any]
+    """What the user wrote. With `folder`, it lets another process rebuild the rest."""
+    folder: Path
+    settings: Settings
+    registry: Registry
+    evaluators: list[Evaluator]
+    candidates: list[Candidate]
+
+    @property
+    def corpus(self) -> CorpusSettings:
+        return self.settings.corpus
+
+    def smoother(self, name: str | None = None) -> Smoother:
+        """A model, or a point of a grid, by its name. The only one needs no name."""
+        named = {candidate.name: candidate.smoother for candidate in self.candidates}
+        if name is None and len(named) == 1:
+            return self.candidates[0].smoother
+        if name in named:
+            return named[name]
+        if name is None:
+            raise InputError(f"name one of the experiment's models: {', '.join(named)}")
+        if points := [row.name for row in self.candidates if row.model == name]:
+            raise InputError(f"'{name}' is a grid. Name one of its points: {' '.join(points)}")
+        raise InputError(f"the experiment has no model '{name}'. {did_you_mean(name, named)}")
+
+    def components(self) -> list[Component]:
+        return [*self.evaluators, *(part for row in self.candidates for part in row.components())]
+
+    def paths(self) -> list[Path]:
+        """Every file and folder that a run reads."""
+        inner = [path for component in self.components() for path in component.paths()]
+        return list(dict.fromkeys([*self.corpus.files(), *self.settings.plugins, *inner]))
+
+
+def load_experiment(path: PathLike) -> Experiment:
+    return parse_experiment(read_document(path), Path(path).absolute().parent, str(path))
+
+
+def read_document(path: PathLike) -> dict[str, Any]:
+    with open_bytes(path) as file:
+        data = file.read(_MAX_BYTES + 1)
+    if len(data) > _MAX_BYTES:
+        raise InputError(f"{path} passes the limit of 1 MB for an experiment file")
+    try:
+        text = data.decode("utf-8-sig")
+        return tomllib.loads(text)
+    except UnicodeDecodeError as error:
+        line = data.count(b"\n", 0, error.start) + 1
+        raise InputError(f"{path}, line {line}: not UTF-8. Save the file as UTF-8.") from None
+    except RecursionError:
+        raise InputError(f"{path}: its tables or lists are nested too deep") from None
+    except ValueError as error:
+        raise InputError(f"{path} is not valid TOML: {error}.{_hint(text, str(error))}") from None
+
+
+def _hint(text: str, message: str) -> str:
+    """The line at fault, and what usually causes that."""
+    if not (found := re.search(r"at line (\d+)", message)):
+        return ""
+    line = text.split("\n")[int(found[1]) - 1].removesuffix("\r")
+    causes = {
+        r"\x00": "The file seems to be UTF-16. Save it as UTF-8.",
+        r"\r": "Its lines end in a bare carriage return. Save it with LF or CRLF.",
+        r"[“”‘’«»]": "Use straight quotes.",
+        r"[\u00a0\u202f]": "The line holds a no-break space. Type a plain one.",
+        r'"[^"]*\\': "Write a path with / or in single quotes.",
+        r"(?i)=\s*(true|false)\b": "Write true and false in lower case.",
+        r"=\s*\d+,\d": "Write decimals with a point.",
+        r"=\s*\[?\s*[^\W\d]": "Names and paths go in quotes.",
+        r"^\s*\[.*[^\w.\[\]\"'-].*\]|^\s*\[.*[^\x00-\x7f]": "Put such a name in quotes.",
+    }
+    cause = next((cause for sign, cause in causes.items() if re.search(sign, line[:200])), "")
+    return f" {cause}".rstrip() + (f"\n  {line:.76}" if line.isprintable() else "")
+
+
+def parse_experiment(document: dict[str, Any], folder: Path, source: str) -> Experiment:
+    """Validate a document. The parts are parsed one by one, so that no fault hides another."""
+    faults: list[str] = []
+
+    @contextmanager
+    def noting(where: str) -> Iterator[None]:
+        try:
+            yield
+        except InputError as error:
+            faults.extend(re.split(r"\n(?! )", str(error)))
+        except RecursionError:
+            faults.append(f"{where}: nested too deep")
+        except Exception as error:  # in a plugin's own validator
+            faults.append(f"{where}: {describe_error(error)}")
+
+    with noting(source):
+        settings = Settings.parse(document, folder=folder)
+    files = [
+        folder / Path(file).expanduser()
+        for file in _listed(document.get("plugins", []))
+        if isinstance(file, str | Path)
+    ]
+    registry = with_files([file for file in files if file.exists()])
+    context: dict[str, Any] = {"folder": folder, "registry": registry}
+
+    evaluators: dict[str, Evaluator] = {}
+    default = Settings.model_fields["evaluators"].default
+    for number, written in enumerate(_listed(document.get("evaluators", default))):
+        with noting(where := f"evaluators.{number}"):
+            evaluator = Evaluator.parse(written, where=where, **context)
+            if evaluator.name in evaluators:
+                raise InputError(f"{where}: '{evaluator.name}' is listed twice")
+            evaluators[evaluator.name] = evaluator
+
+    candidates = []
+    models = document["models"] if isinstance(document.get("models"), dict) else {}
+    for model, written in models.items():
+        with noting(where := f"models.{model}"):
+            if not (isinstance(model, str) and model.strip() and model.isprintable()):
+                raise InputError(f"models: {model!r} should be a name of printable characters")
+            table = as_table(written)
+            grid = table.pop("grid", None) if isinstance(table, dict) else None
+            pick = table.pop("pick", False) if isinstance(table, dict) else False
+            if not isinstance(pick, bool) or (pick and grid is None):
+                faults.append(f"{where}.pick: should be true or false, on a model with a grid")
+            points: list[tuple[Point, Any]] = [({}, table)]
+            with noting(where):
+                points = points if grid is None else expand_grid(table, grid, f"{where}.grid")
+            for point, options in points[: MAX_ROWS + 1 - len(candidates)]:
+                with noting(where):
+                    if type(order := document.get("order")) is int and 1 <= order <= MAX_ORDER:
+                        options = with_order(options, order)
+                    smoother = Smoother.parse(options, where=where, **context)
+                    candidates.append(Candidate(model, point, pick, smoother))
+
+    faults += _naming_faults(document, models, candidates)
+    if faults:
+        lines = "".join(f"\n  {_misplaced(fault)}" for fault in dict.fromkeys(faults))
+        count = len(set(faults))
+        raise InputError(f"{source} has {count} fault{'s' * (count > 1)}:{lines}")
+    for file in files:
+        with suppress(KeyError):
+            logger.warning(f"The plugin {file} failed to load: {registry.failures[str(file)]}")
+    seeded = [_seeded(evaluator, settings.seed) for evaluator in evaluators.values()]
+    return Experiment(document, folder, settings, registry, seeded, candidates)
+
+
+def _naming_faults(
+    document: dict[str, Any], models: dict[str, Any], candidates: list[Candidate]
+) -> Iterator[str]:
+    names = [candidate.name for candidate in candidates]
+    if document.get("models") == {}:
+        yield 'models: add at least one, such as [models.kn] with use = "kneser-ney"'
+    if len(names) > MAX_ROWS:
+        yield f"models: they pass the limit of {MAX_ROWS} rows"
+    if len(set(names)) < len(names):
+        yield "models: one has the name of a grid's point. Rename it."
+    baseline = document.get("baseline")
+    if isinstance(baseline, str) and baseline not in [*models, *names]:
+        choices = names if "[" in baseline else map(str, models)
+        yield f"baseline: there is no model '{baseline}'. {did_you_mean(baseline, choices)}"
+
+
+def _misplaced(fault: str) -> str:
+    """In TOML, a line under a [table] belongs to that table."""
+    found = re.match(r"(?:corpus|models\.[^.]+)\.(\w+): unknown option\.", fault)
+    if found and found[1] in Settings.model_fields.keys() - {"corpus", "models"}:
+        return f"{found[0]} Move it to the top of the file, above the first [table]."
+    if fault == "corpus: this option is required":
+        return f'{fault}. Add a [corpus] table with train = "FILE".'
+    if fault == "models: this option is required":
+        return f'{fault}. Add a table such as [models.kn] with use = "kneser-ney".'
+    return fault.replace("\n", "\n  ")
+
+
+def _seeded(evaluator: Evaluator, seed: int) -> Evaluator:
+    unset = type(evaluator).model_fields.keys() - evaluator.model_fields_set
+    return evaluator.model_copy(update={"seed": seed}) if "seed" in unset else evaluator
+
+
+def _listed(value: Any) -> list[Any]:
+    return list(value) if isinstance(value, list | tuple) else [value]

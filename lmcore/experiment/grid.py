@@ -1,0 +1,94 @@
+"""Expanding a model's `grid` table into one table of options for each point."""
+
+import itertools
+import json
+import math
+from collections.abc import Iterator
+from typing import Any
+
+from lmcore.components.base import plain, set_option
+from lmcore.errors import InputError
+from lmcore.limits import MAX_NESTING
+
+MAX_ROWS = 500
+"""Rows in one experiment. Past it, 10,000 draws could make no corrected p-value reach 0.05."""
+
+Point = dict[str, Any]
+"""For each swept option, its value if that is a number or a truth value, or else a label."""
+
+
+def expand_grid(table: dict[str, Any], grid: Any, where: str) -> list[tuple[Point, dict[str, Any]]]:
+    """Every combination, the last option changing fastest. `where` is the grid's config path."""
+    if not isinstance(grid, dict) or not (axes := dict(_axes(grid))):
+        raise InputError(f"{where}: should be a table of lists, such as {{ order = [2, 3] }}")
+    faults = [f"{where}.{path}: {fault}" for path in axes if (fault := _fault(axes[path]))]
+    if faults:
+        raise InputError("\n".join(faults))
+    if (size := math.prod(map(len, axes.values()))) > MAX_ROWS:
+        raise InputError(f"{where}: its {size:,} points pass the limit of {MAX_ROWS} rows")
+    choices = [list(zip(_labels(values), values, strict=True)) for values in axes.values()]
+    points = []
+    for combination in itertools.product(*choices):
+        chosen = dict(zip(axes, combination, strict=True))
+        options = dict(table)
+        # `thesaurus` goes in before `thesaurus.k`, which it would otherwise replace.
+        for path in sorted(chosen, key=lambda path: path.count(".")):
+            try:
+                set_option(options, path, chosen[path][1])
+            except InputError as error:
+                raise InputError(f"{where}.{error}") from None
+        points.append(({path: label for path, (label, _) in chosen.items()}, options))
+    return points
+
+
+def spell(value: Any) -> str:
+    """One coordinate of a point, as TOML writes it."""
+    return str(value).lower() if isinstance(value, bool) else str(value)
+
+
+def _axes(grid: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    """TOML reads an unquoted `thesaurus.k` as nested tables."""
+    for key, values in grid.items():
+        if isinstance(values, dict) and prefix.count(".") < MAX_NESTING:
+            yield from _axes(values, f"{prefix}{key}.")
+        else:
+            yield f"{prefix}{key}", values
+
+
+def _fault(values: Any) -> str | None:
+    if not isinstance(values, list | tuple) or not values:
+        return f"should be a list of the values to try, not {values!r:.60}"
+    if len({json.dumps(plain(value), sort_keys=True, default=str) for value in values}) < len(
+        values
+    ):
+        return "a value is listed twice"
+    return None
+
+
+def _labels(values: list[Any]) -> list[Any]:
+    """Short and distinct: a table is known by its `use`, and by more only where that is shared."""
+    values = plain(values)
+    short = [_label(value) for value in values]
+    labels = []
+    for value, label in zip(values, short, strict=True):
+        rivals = [other for other, same in zip(values, short, strict=True) if same == label]
+        if isinstance(value, dict) and len(rivals) > 1:
+            differences = [
+                f"{key}={spell(_label(inner))}"
+                for key, inner in value.items()
+                if key != "use"
+                and any(not isinstance(other, dict) or other.get(key) != inner for other in rivals)
+            ]
+            label = " ".join([label, *differences]).strip()
+        labels.append(label or "default" if isinstance(value, dict) else label)
+    if len(set(map(spell, labels))) < len(labels):
+        return [f"{spell(label)} #{number}" for number, label in enumerate(labels, 1)]
+    return labels
+
+
+def _label(value: Any) -> Any:
+    if isinstance(value, dict):
+        return str(value.get("use", ""))
+    if isinstance(value, list):
+        return "+".join(spell(_label(item)) for item in value) or "none"
+    return value if isinstance(value, int | float) else str(value)

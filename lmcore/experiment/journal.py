@@ -1,0 +1,65 @@
+"""Finished rows, kept on disk until their run ends, so that an interrupted one can go on."""
+
+import logging
+import os
+import time
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from lmcore.errors import LmcoreError
+from lmcore.experiment.config import Experiment
+from lmcore.experiment.measure import Measurement
+from lmcore.experiment.signature import code_stamps, fingerprint
+from lmcore.storage import container
+
+logger = logging.getLogger(__name__)
+
+_CONTENT = "finished row"
+_KEPT_SECONDS = 30 * 24 * 3600
+
+
+class Journal:
+    """A row is found again only under the same text, options, files and code."""
+
+    def __init__(self, experiment: Experiment, signature: dict[str, Any]) -> None:
+        cache = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
+        self.folder = Path(cache, "lmcore", "unfinished")
+        self.writable = True
+        options = signature["options"]
+        self._recipes = list(options["models"].values())
+        self._run = fingerprint(
+            [
+                [signature[part] for part in ("versions", "seed", "corpus", "files")],
+                [options["corpus"], options["evaluators"]],
+                max(row.smoother.highest_order() for row in experiment.candidates),
+                code_stamps(experiment),
+            ]
+        )[:24]
+
+    def _path(self, number: int, words: int) -> Path:
+        return self.folder / f"{self._run}-{fingerprint([self._recipes[number], words])[:24]}"
+
+    def find(self, number: int, words: int) -> Measurement | None:
+        try:
+            return container.read(self._path(number, words), _CONTENT, verify=True)
+        except LmcoreError:
+            return None
+
+    def add(self, number: int, words: int, measured: Measurement) -> None:
+        if measured.error is not None or not self.writable:
+            return
+        try:
+            self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+            container.write(self._path(number, words), measured, _CONTENT)
+        except (OSError, LmcoreError) as error:
+            self.writable = False
+            logger.warning(f"If this run is interrupted, it will have to start again: {error}")
+
+    def close(self) -> None:
+        """Remove this run's rows, and those of runs that nobody took up again."""
+        for path in self.folder.glob("*") if self.writable else ():
+            with suppress(OSError):
+                stale = path.stat().st_mtime < time.time() - _KEPT_SECONDS
+                if stale or path.name.startswith(self._run):
+                    path.unlink()

@@ -1,0 +1,191 @@
+"""Fitting and evaluating one row, in this process or on a cluster's worker."""
+
+import hashlib
+import threading
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from scipy.sparse import csr_array, issparse
+
+from lmcore.components.evaluator import Evaluator, scores_of
+from lmcore.components.smoother import Smoother
+from lmcore.errors import InputError, LmcoreError
+from lmcore.experiment.config import Candidate, Experiment, parse_experiment
+from lmcore.experiment.sharing import SharedTraining
+from lmcore.experiment.texts import read_texts, subset
+from lmcore.kernels import blocks
+from lmcore.model import Histories, Model
+from lmcore.ngrams.counts import Counts
+from lmcore.progress import progress
+from lmcore.registry import describe_error, is_built_in
+from lmcore.storage.container import stored_size
+from lmcore.storage.stored import Stored
+from lmcore.testing import ConformanceError, check_normalised
+from lmcore.text.corpus import Corpus
+
+_FILE_TOLERANCE = 0.005  # other tools round what they write
+
+
+@dataclass(eq=False)
+class Measurement(Stored, kind="measurement"):
+    """All that is kept of a model once it has been evaluated."""
+
+    train_words: int
+    error: str | None = None
+    input_error: bool = False
+    statistics: list[Any] = field(default_factory=list)
+    """Each evaluator's matrix, with a row per test sentence."""
+    scores: np.ndarray | None = None
+    """The log10 probability of each test token."""
+    longest_seen: np.ndarray | None = None
+    """For each test token, the longest n-gram of the training text that it ends."""
+    pick_perplexity: float | None = None
+    seconds: float = 0.0
+    size: int | None = None
+    uses_document: bool = False
+    vocabulary_size: int = 0
+    other_vocabulary: str | None = None
+    """A hash of the model's words, if they are not the experiment's."""
+    thesauri: list[dict[str, Any]] = field(default_factory=list)
+
+
+class Bench:
+    """An experiment's text, with the counts and fitted parts of one training size at a time."""
+
+    def __init__(self, experiment: Experiment) -> None:
+        self.experiment = experiment
+        self.texts = read_texts(experiment)
+        self._data: tuple[int, SharedTraining] | None = None
+
+    def measure(self, number: int, words: int) -> Measurement:
+        """Row `number`, trained on so many words. A model's failure is a result like any other."""
+        rows = self.experiment.candidates
+        data = self._training(words)
+        try:
+            with progress(f"{rows[number].name:.50}"):
+                return self._measure(rows[number], data)
+        except (Exception, SystemExit) as error:
+            message = describe_error(error) or "it gave no reason"
+            return Measurement(data.corpus.word_count, message, isinstance(error, InputError))
+        finally:
+            data.release(
+                (part for row in rows[: number + 1] for part in row.components()),
+                (part for row in rows[number + 1 :] for part in row.components()),
+            )
+
+    def _training(self, words: int) -> SharedTraining:
+        if self._data is None or self._data[0] != words:
+            texts, seed = self.texts, self.experiment.settings.seed
+            order = max(2, *(row.smoother.highest_order() for row in self.experiment.candidates))
+            options = {"order": order, "seed": seed, "preprocessor": texts.preprocessor}
+            self._data = (
+                words,
+                SharedTraining(subset(texts.train, words, seed), texts.valid, **options),
+            )
+        return self._data[1]
+
+    def _measure(self, row: Candidate, data: SharedTraining) -> Measurement:
+        counts = data.counts(data.order)
+        model, usage = data.fit_row(row.smoother)
+        if not isinstance(model, Model):
+            raise ConformanceError(f"fit() should return a Model, not {model!r:.60}")
+        test = self.texts.test.recode(model.vocabulary)
+        _check(row.smoother, model, test, data.seed)
+        scores = scores_of(model, test)
+        if not (scores < _FILE_TOLERANCE).all():
+            raise ConformanceError("a test word's probability is above 1 or not a number")
+        found = Measurement(
+            data.corpus.word_count,
+            statistics=[
+                _evaluate(each, model, test, counts) for each in self.experiment.evaluators
+            ],
+            seconds=sum(usage.seconds.values()),
+            size=_size(model),
+            uses_document=bool(model.uses_document),
+            vocabulary_size=len(model.vocabulary),
+            thesauri=list(usage.thesauri.values()),
+        )
+        if not (model.predicts_end and model.vocabulary.same_words(data.vocabulary)):
+            words = "\n".join([str(model.predicts_end), *sorted(model.vocabulary)])
+            found.other_vocabulary = hashlib.sha256(words.encode()).hexdigest()
+        if data.corpus is self.texts.train:
+            found.scores = scores.astype(np.float32)
+            nodes = counts.trie.walk(self.texts.test.tokens)
+            found.longest_seen = (nodes >= 0).sum(axis=0, dtype=np.int8)
+        if row.pick and self.texts.pick:
+            text = self.texts.pick.recode(model.vocabulary)
+            perplexity = float(10 ** (-model.score(text).sum() / len(text.positions)))
+            found.pick_perplexity = perplexity if np.isfinite(perplexity) else None
+        return found
+
+
+def _check(smoother: Smoother, model: Model, test: Corpus, seed: int) -> None:
+    """Other people's code and other tools' models must show that they are distributions."""
+    parts = smoother.smoothers()
+    try:
+        if not all(is_built_in(type(part)) for part in parts):
+            check_normalised(model, test, seed=seed)
+        elif any(isinstance(value, Path) for part in parts for _, value in part):
+            # A file may sum to less, as when a tool gives <s> some mass: that wins nothing.
+            positions = np.random.default_rng(seed).choice(test.positions, 40)
+            for span in blocks(len(positions), 8):
+                total = model.distributions(Histories(test, positions[span])).sum(axis=1).max()
+                if not total < 1 + _FILE_TOLERANCE:
+                    raise ConformanceError(f"after some history, they sum to {total:.6g}, not 1")
+    except ConformanceError as error:
+        raise ConformanceError(f"its probabilities are not normalised: {error}") from None
+
+
+def _evaluate(evaluator: Evaluator, model: Model, test: Corpus, counts: Counts) -> Any:
+    try:
+        found = evaluator.statistics(model, test, counts)
+        matrix = csr_array(found, dtype=float) if issparse(found) else np.array(found, float)
+        if matrix.ndim != 2 or matrix.shape[0] != len(test.sentences) - 1:
+            raise ConformanceError("statistics() should give a matrix with a row per test sentence")
+        sums = matrix.sum(axis=0)
+        if not np.isfinite(sums).all():
+            raise ConformanceError("statistics() gave a value that is infinite or not a number")
+        for name, value in evaluator.summary(sums).items():
+            if not (isinstance(name, str) and isinstance(value, int | float | np.number | None)):
+                raise ConformanceError("summary() should give a number, or None, for each name")
+        evaluator.curve(sums)
+    except InputError:
+        raise
+    except Exception as error:
+        cause = describe_error(error)
+        raise LmcoreError(f"the evaluator '{evaluator.name}' failed: {cause}") from None
+    return matrix
+
+
+def _size(model: Model) -> int | None:
+    try:
+        return stored_size(model)
+    except InputError:  # it cannot be saved
+        return None
+
+
+@dataclass(frozen=True)
+class Job:
+    """One row, in plain data that a worker can take."""
+
+    run: str
+    """Names this run, so that a worker never answers from an earlier one's text."""
+    document: dict[str, Any]
+    folder: Path
+    number: int
+    words: int
+
+
+_benches: dict[str, Bench] = {}
+_lock = threading.Lock()
+
+
+def run_job(job: Job) -> Measurement:
+    """A worker keeps the text, counts and thesauri of its latest run from one job to the next."""
+    with _lock:
+        if job.run not in _benches:
+            _benches.clear()
+            _benches[job.run] = Bench(parse_experiment(job.document, job.folder, "the experiment"))
+        return _benches[job.run].measure(job.number, job.words)

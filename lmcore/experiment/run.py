@@ -1,0 +1,181 @@
+"""Running an experiment: read the text once, measure each row, and test the differences."""
+
+import logging
+import os
+import re
+import uuid
+from collections.abc import Generator, Sequence
+from contextlib import closing
+from pathlib import Path
+from typing import Any
+
+from lmcore.errors import InputError
+from lmcore.experiment.bootstrap import Bootstrap, resampling_units
+from lmcore.experiment.config import DEFAULT_MODELS, Experiment, parse_experiment, read_document
+from lmcore.experiment.journal import Journal
+from lmcore.experiment.measure import Bench, Job, Measurement, run_job
+from lmcore.experiment.results import Results
+from lmcore.experiment.rows import build_rows
+from lmcore.experiment.settings import CorpusSettings
+from lmcore.experiment.signature import relative, sign
+from lmcore.experiment.texts import Texts, overlap, training_sizes
+from lmcore.progress import progress
+from lmcore.storage.files import PathLike, suffix
+
+logger = logging.getLogger(__name__)
+
+Source = PathLike | Sequence[PathLike] | dict[str, Any]
+Task = tuple[int, int]
+"""A row's number, and the words to train it on."""
+
+
+class Interrupted(KeyboardInterrupt):
+    """Ctrl-C stopped a run. `results` has the rows that were finished."""
+
+    def __init__(self, results: Results) -> None:
+        super().__init__()
+        self.results = results
+
+
+def compare(source: Source, *, scheduler: str | None = None, **options: Any) -> Results:
+    """Run an experiment: a .toml file, the same as a dict, or text to try the default models on.
+
+    `options` replace the experiment's own, at its top or in its `[corpus]`: `order=5`,
+    `tokenizer="fr"`. `scheduler` is the address of a Dask scheduler, or "local". A model that
+    fails gives a row with an error, and `Results.failed` lists those.
+    """
+    return run_experiment(open_experiment(source, **options), scheduler)
+
+
+def open_experiment(source: Source, **options: Any) -> Experiment:
+    folder, name = Path.cwd(), "the experiment"
+    if isinstance(source, dict):
+        document = source
+    else:
+        paths = [source] if isinstance(source, str | os.PathLike) else list(source)
+        if not any(suffix(path) == ".toml" for path in paths):
+            _refuse_misnamed(paths)
+            models = {model: model for model in DEFAULT_MODELS}
+            document, name = {"corpus": {"train": paths}, "models": models}, "the comparison"
+        elif len(paths) > 1:
+            raise InputError("give either one experiment file or text files")
+        else:
+            document, name = read_document(paths[0]), str(paths[0])
+            folder = Path(paths[0]).absolute().parent
+    # Paths given here are the caller's, not relative to the experiment file.
+    for key in options.keys() & {"train", "valid", "test", "tokenizer_model", "plugins"}:
+        options[key] = _absolute(options[key])
+    corpus = {key: options.pop(key) for key in list(options) if key in CorpusSettings.model_fields}
+    if corpus and isinstance(document.get("corpus", {}), dict):
+        options["corpus"] = document.get("corpus", {}) | corpus
+    return parse_experiment(document | options, folder, name)
+
+
+def _absolute(value: Any) -> Any:
+    if isinstance(value, list | tuple):
+        return [_absolute(item) for item in value]
+    is_path = isinstance(value, str | os.PathLike) and str(value) != "-"
+    return Path(value).expanduser().absolute() if is_path else value
+
+
+def _refuse_misnamed(paths: list[PathLike]) -> None:
+    """An editor may save experiment.toml as experiment.toml.txt, which would pass for text."""
+    if len(paths) == 1 and os.path.isfile(paths[0]):
+        with open(paths[0], "rb") as file:
+            if re.search(rb"(?m)^(\xef\xbb\xbf)?\[models\.\S+\]", file.read(4096)):
+                raise InputError(f"{paths[0]} looks like an experiment. End its name in .toml.")
+
+
+def run_experiment(experiment: Experiment, scheduler: str | None = None) -> Results:
+    settings, candidates = experiment.settings, experiment.candidates
+    bench = Bench(experiment)
+    texts = bench.texts
+    facts = texts.sizes() | {"test_in_train": overlap(texts.test, texts.train)}
+    _warn_of_overlap(texts, facts["test_in_train"], "training")
+    if texts.valid and any(row.smoother.needs_validation() for row in candidates):
+        # A few short sentences always recur, and weights cannot learn them by heart.
+        _warn_of_overlap(texts, overlap(texts.test, texts.valid), "validation", above=0.1)
+    resamples = settings.resamples or min(max(100 * len(candidates), 1000), 10_000)
+    signature = sign(experiment, texts, resamples)
+
+    sizes = training_sizes(texts.train, settings.learning_curve)
+    tasks = [(number, words) for words in sizes for number in range(len(candidates))]
+    journal = Journal(experiment, signature)
+    done = {task: found for task in tasks if (found := journal.find(*task))}
+    if done:
+        logger.info(f"{len(done)} of {len(tasks)} rows are taken from an interrupted run.")
+
+    def results() -> Results:
+        in_blocks = any(measured.uses_document for measured in done.values())
+        bootstrap = Bootstrap(resampling_units(texts.test, in_blocks), resamples, settings.seed)
+        tables = []
+        with progress("Resampling", len(sizes)) as advance:
+            for words in sizes:
+                finished = [
+                    (candidates[n], done[n, w]) for n, w in tasks if w == words and (n, w) in done
+                ]
+                tables.append(build_rows(experiment, finished, bootstrap))
+                advance()
+        thesauri = {row.name: row.measured.thesauri for row in tables[0] if row.measured.thesauri}
+        return Results(
+            rows=tables[0],
+            smaller=[row for table in reversed(tables[1:]) for row in table],
+            corpus=facts,
+            bootstrap={"resamples": resamples, "units": bootstrap.count, "blocks": in_blocks},
+            signature=signature | {"thesauri": relative(thesauri, experiment.folder)},
+            test=texts.test,
+            frequencies=texts.train.frequencies,
+        )
+
+    pending = [task for task in tasks if task not in done]
+    try:
+        with (
+            progress("Models", len(pending)) as advance,
+            closing(_measure(bench, pending, scheduler)) as measurements,
+        ):
+            for task, measured in zip(pending, measurements, strict=True):
+                done[task] = measured
+                journal.add(*task, measured)
+                advance()
+        found = results()
+    except KeyboardInterrupt:
+        if not done:
+            raise
+        logger.warning(
+            f"Interrupted after {len(done)} of {len(tasks)} rows."
+            + " Run it again to go on from there." * journal.writable
+        )
+        raise Interrupted(results()) from None
+    journal.close()
+    return found
+
+
+def _measure(
+    bench: Bench, tasks: list[Task], scheduler: str | None
+) -> Generator[Measurement, None, None]:
+    if scheduler is None:
+        yield from (bench.measure(*task) for task in tasks)
+        return
+    from lmcore.cluster import connect
+
+    experiment, run = bench.experiment, uuid.uuid4().hex
+    if Path("-") in experiment.paths():
+        raise InputError("workers cannot read standard input. Give the text as a file.")
+    with connect(scheduler) as cluster:
+        cluster.require(
+            paths=experiment.paths(),
+            components=experiment.components(),
+            plugin_files=experiment.settings.plugins,
+        )
+        jobs = [Job(run, experiment.document, experiment.folder, *task) for task in tasks]
+        yield from cluster.map(run_job, jobs)
+
+
+def _warn_of_overlap(texts: Texts, repeated: dict[str, int], where: str, above: float = 0) -> None:
+    sentences, total = repeated["sentences"], len(texts.test.sentences) - 1
+    if (share := repeated["words"] / max(texts.test.word_count, 1)) > above:
+        logger.warning(
+            f"{sentences:,} of {total:,} test sentences ({sentences / total:.1%}, with "
+            f"{share:.1%} of the test words) also occur in the {where} text. "
+            "They flatter the models that remember most."
+        )

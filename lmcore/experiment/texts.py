@@ -1,0 +1,143 @@
+"""An experiment's training, validation and test text, in one vocabulary."""
+
+import hashlib
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from lmcore.errors import InputError
+from lmcore.experiment.config import Experiment
+from lmcore.kernels import kernel
+from lmcore.text.corpus import Corpus
+from lmcore.text.preprocess import Preprocessor
+from lmcore.text.reader import read_corpus
+from lmcore.text.split import SHARE, hold_out
+from lmcore.text.vocabulary import UNK, Vocabulary
+
+_PICK_SHARE = 1 / 3  # of the validation text
+_CURVE_BLOCKS = 1000
+
+
+@dataclass(frozen=True)
+class Texts:
+    preprocessor: Preprocessor
+    min_count: int
+    train: Corpus
+    test: Corpus
+    valid: Corpus | None
+    """Where weights are fitted."""
+    pick: Corpus | None
+    """The slice of validation text on which grids are judged. No model sees it."""
+    split_off: list[str]
+    """Which parts were taken out of the training text."""
+
+    def parts(self) -> dict[str, Corpus]:
+        parts = {"train": self.train, "valid": self.valid, "pick": self.pick, "test": self.test}
+        return {name: text for name, text in parts.items() if text is not None}
+
+    def sizes(self) -> dict[str, Any]:
+        words = {f"{name}_words": text.word_count for name, text in self.parts().items()}
+        return words | {
+            "split_off": self.split_off,
+            "vocabulary": len(self.train.vocabulary),
+            "min_count": self.min_count,
+            "unknown_words": int(self.test.frequencies[UNK]),
+        }
+
+
+def read_texts(experiment: Experiment) -> Texts:
+    settings, seed = experiment.corpus, experiment.settings.seed
+    preprocessor = Preprocessor.of(settings)
+    train, valid, test = (
+        read_corpus(files, preprocessor, settings) if files else None
+        for files in (settings.train, settings.valid, settings.test)
+    )
+    assert train
+    words, split_off, pick = train.word_count, [], None
+    if test is None:
+        train, test = hold_out(train, seed=seed)
+        split_off.append("test")
+        if not len(test.tokens):
+            raise InputError(
+                f"{settings.train[0]} is one sentence, so no test text can be split off. "
+                "Give a test text, or split its lines with --sentences (sentences = true)."
+            )
+    picks = any(row.pick for row in experiment.candidates)
+    if valid is None and (
+        picks or any(r.smoother.needs_validation() for r in experiment.candidates)
+    ):
+        train, valid = hold_out(train, SHARE * words / max(train.word_count, 1), seed=seed)
+        split_off.insert(0, "valid")
+    if picks and valid:
+        valid, pick = hold_out(valid, _PICK_SHARE, seed=seed)
+        if not len(pick.tokens):
+            raise InputError("pick needs a validation text of two sentences or more")
+
+    has_unknowns = train.frequencies[UNK] >= 0.001 * train.word_count
+    min_count = settings.min_count or (1 if has_unknowns else 2)
+    vocabulary = Vocabulary.by_frequency(train.vocabulary.words, train.frequencies, min_count)
+    train, test = train.recode(vocabulary), test.recode(vocabulary)
+    valid, pick = (text and text.recode(vocabulary) for text in (valid, pick))
+    return Texts(preprocessor, min_count, train, test, valid, pick, split_off)
+
+
+def training_sizes(train: Corpus, wanted: list[float]) -> list[int]:
+    """The words to train on: all of them, and then the smaller sizes of the learning curve."""
+    total = train.word_count
+    if too_large := [size for size in wanted if size > total]:
+        raise InputError(
+            f"learning_curve: {too_large[0]:,.0f} words are more than the {total:,} in training"
+        )
+    sizes = {max(round(size * total if size <= 1 else size), 1) for size in wanted}
+    return sorted(sizes | {total}, reverse=True)
+
+
+def subset(train: Corpus, words: int, seed: int) -> Corpus:
+    """Seeded blocks of sentences that hold just `words` or more. A larger size holds a smaller."""
+    if words >= train.word_count:
+        return train
+    lengths = np.diff(train.sentences) - 2
+    blocks = min(_CURVE_BLOCKS, len(lengths) // 20 + 1)
+    turn = np.random.default_rng(seed).permutation(blocks)
+    shuffled = np.argsort(turn[np.arange(len(lengths)) * blocks // len(lengths)], kind="stable")
+    keep = np.zeros(len(lengths), bool)
+    keep[shuffled[: np.searchsorted(np.cumsum(lengths[shuffled]), words) + 1]] = True
+    return train.select(keep)
+
+
+def digest(text: Corpus) -> str:
+    """SHA-256 of the words as they were read, and of where documents end."""
+    text = text.original or text
+    hashed = hashlib.sha256(text.vocabulary.text.data)
+    hashed.update(np.ascontiguousarray(text.tokens, "<i4").data)
+    hashed.update(np.ascontiguousarray(text.documents, "<i8").data)
+    return hashed.hexdigest()
+
+
+def overlap(test: Corpus, other: Corpus) -> dict[str, int]:
+    """How many test sentences also occur in the other text, and how many words they hold."""
+    repeated = np.isin(_fingerprints(test), _fingerprints(other))
+    words = (np.diff(test.sentences) - 2)[repeated].sum()
+    return {"sentences": int(repeated.sum()), "words": int(words)}
+
+
+def _fingerprints(text: Corpus) -> np.ndarray:
+    """64 bits for each sentence, from its own words: two rare ones must not match as `<unk>`."""
+    text = text.original or text
+    words = np.fromiter(map(hash, text.vocabulary), np.int64).view(np.uint64)
+    found = np.zeros(len(text.sentences) - 1, np.uint64)
+    _hash_sentences(words, text.tokens, text.sentences, found)
+    return found
+
+
+@kernel
+def _hash_sentences(
+    words: np.ndarray, tokens: np.ndarray, starts: np.ndarray, found: np.ndarray
+) -> None:
+    for sentence in range(len(found)):
+        state = np.uint64(0)
+        for position in range(starts[sentence], starts[sentence + 1]):
+            state = (state ^ words[tokens[position]]) * np.uint64(0x9E3779B97F4A7C15)
+            state ^= state >> np.uint64(32)
+        found[sentence] = state

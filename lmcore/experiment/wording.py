@@ -1,0 +1,152 @@
+"""How figures, marks and notes are written, in the terminal and on the page alike."""
+
+import math
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from lmcore.experiment.bootstrap import ENOUGH_UNITS
+from lmcore.experiment.grid import spell
+from lmcore.experiment.rows import Estimate, Row
+
+if TYPE_CHECKING:
+    from lmcore.experiment.results import Results
+
+SIGNIFICANT = 0.05
+MARKS = {
+    "v": "fitted on validation text as well",
+    "d": "uses context beyond the sentence",
+    "p": "picked from its grid, on validation text that no weight was fitted on",
+    "x": "has another vocabulary, so it is not ranked with the rest",
+}
+
+
+def number(value: float | None, like: float | None = None) -> str:
+    """With decimals that suit its size, or that of the figure that it goes with."""
+    if value is None:
+        return "-"
+    size = abs(value if like is None else like)
+    if size >= 1e7 or 0 < size < 1e-3:
+        return f"{value:.2e}"
+    return f"{value:.{4 if size < 1 else 2 if size < 1000 else 0}f}"
+
+
+def column(values: list[float | None]) -> list[str]:
+    """One metric's values. Whole numbers, such as ranks, take no decimals."""
+    if all(value is None or (value % 1 == 0 and 1 <= value < 1e7) for value in values):
+        return ["-" if value is None else f"{value:.0f}" for value in values]
+    return [number(value) for value in values]
+
+
+def interval(estimate: Estimate) -> str:
+    if estimate.interval is None:
+        return ""
+    if all(end % 1 == 0 for end in estimate.interval):
+        return "{:.0f}-{:.0f}".format(*estimate.interval)
+    low, high = (number(end, estimate.value) for end in estimate.interval)
+    return f"{low} to {high}" if low.startswith("-") else f"{low}-{high}"
+
+
+def change(row: Row, estimate: Estimate) -> str:
+    if row.baseline:
+        return "baseline"
+    return "" if estimate.change is None else f"{estimate.change:+.1%}"
+
+
+def p_value(row: Row, estimate: Estimate) -> str:
+    """Rounded up, so that it never claims more than was shown."""
+    if row.baseline or estimate.p is None:
+        return ""
+    return f"{math.ceil(round(estimate.p * 1000, 6)) / 1000:.3f}"
+
+
+def differs(estimate: Estimate) -> bool:
+    return estimate.p is not None and estimate.p < SIGNIFICANT
+
+
+def seconds(value: float) -> str:
+    return f"{value:.1f} s" if value < 100 else f"{value / 60:.0f} min"
+
+
+def size(value: int | None) -> str:
+    if value is None:
+        return "-"
+    if value >= 1e9:
+        return f"{value / 1e9:.1f} GB"
+    return f"{value / 1e6:.0f} MB" if value >= 1e6 else f"{math.ceil(value / 1e3)} kB"
+
+
+def marks(row: Row) -> str:
+    measured = row.measured
+    held = row.uses_validation, measured.uses_document, row.picked, measured.other_vocabulary
+    return "".join(mark for mark, holds in zip(MARKS, held, strict=True) if holds and not row.error)
+
+
+def point(row: Row) -> str:
+    return ", ".join(map(spell, row.point.values()))
+
+
+def legend(rows: list[Row]) -> dict[str, str]:
+    used = "".join(map(marks, rows))
+    return {mark: meaning for mark, meaning in MARKS.items() if mark in used}
+
+
+def corpus_summary(facts: dict[str, Any]) -> str:
+    parts = {"train": "training", "valid": "validation", "pick": "for picking", "test": "test"}
+    sizes = ", ".join(
+        f"{facts[f'{part}_words']:,} {name}" + " (split off)" * (part in facts["split_off"])
+        for part, name in parts.items()
+        if f"{part}_words" in facts
+    )
+    unknown = facts["unknown_words"] / max(facts["test_words"], 1)
+    return (
+        f"Words: {sizes}. Vocabulary: {facts['vocabulary']:,} (min_count {facts['min_count']}); "
+        f"{unknown:.1%} of the test words are unknown."
+    )
+
+
+def notes(results: "Results") -> list[str]:
+    """How to read the figures, and what makes some of them weak."""
+    draws, units = results.bootstrap["resamples"], results.bootstrap["units"]
+    whole = not results.bootstrap["blocks"] and units == len(results.test.sentences) - 1
+    found = [
+        f"Intervals and p-values: {draws:,} paired bootstrap draws of {units:,} "
+        f"{'sentences' if whole else 'blocks of sentences'}, with Holm's correction."
+        + " That is too few to trust them."
+        * (units < ENOUGH_UNITS)
+    ]
+    if "perplexity_seen" in results.headings:
+        found.append(
+            "Known, Seen, Unseen: perplexity without unknown words, and on bigrams seen and "
+            "unseen in training."
+        )
+    if results.baseline is None or results.baseline.error:
+        found.append("The baseline has no figures, so nothing is tested against it.")
+    for row in results.rows:
+        if row.measured.other_vocabulary:
+            unknown = row.value("oov_rate")
+            found.append(
+                f"{row.name} has {row.measured.vocabulary_size:,} words"
+                + ("" if unknown is None else f" and lacks {unknown:.1%} of the test tokens")
+                + ". Perplexities over different vocabularies cannot be compared."
+            )
+        if "perplexity" in row.metrics and row.value("perplexity") is None:
+            found.append(f"{row.name} gives some test word probability 0: it has no perplexity.")
+    return found
+
+
+def thesauri(results: "Results") -> list[dict[str, Any]]:
+    """Each distinct thesaurus, under a name that tells it from the others."""
+    used: dict[str, dict[str, Any]] = {}
+    for name, entries in results.signature["thesauri"].items():
+        for entry in entries:
+            used.setdefault(repr(entry["source"]), entry | {"rows": []})["rows"].append(name)
+    for entry in used.values():
+        source = entry["source"]
+        rivals = [e["source"] for e in used.values() if e["source"]["use"] == source["use"]]
+        options = [
+            f"{key}={Path(value).name if key == 'path' and isinstance(value, str) else spell(value)}"
+            for key, value in source.items()
+            if any(rival.get(key) != value for rival in rivals)
+        ]
+        entry["name"] = " ".join([source["use"], *options])
+    return list(used.values())

@@ -1,0 +1,62 @@
+"""Perplexity, in both conventions for unknown words, and on seen and unseen bigrams."""
+
+from typing import ClassVar
+
+import numpy as np
+
+from lmcore import Corpus, Counts, Evaluator, Model, hookimpl
+from lmcore.components.evaluator import scores_of
+from lmcore.text.vocabulary import BOS, EOS, UNK
+
+
+class Perplexity(Evaluator):
+    """Perplexity of every word and `</s>`, with unknown words scored as `<unk>`.
+
+    `perplexity_known` leaves unknown words out. `perplexity_seen` and `perplexity_unseen` part the
+    tokens by whether the bigram that they end occurs in the training text.
+    """
+
+    name = "perplexity"
+    headings: ClassVar = {
+        "perplexity": "Perplexity",
+        "perplexity_known": "Known",
+        "perplexity_seen": "Seen",
+        "perplexity_unseen": "Unseen",
+    }
+
+    def statistics(self, model: Model, test: Corpus, counts: Counts) -> np.ndarray:
+        scores = scores_of(model, test)
+        impossible = np.isneginf(scores)  # counted apart, so that the sums stay finite
+        scored = (test.tokens != BOS) & ((test.tokens != EOS) | model.predicts_end)
+        ids = test.recode(counts.vocabulary).tokens
+        seen = np.append(False, counts.of(np.column_stack([ids[:-1], ids[1:]])) > 0)
+        columns = [np.ones(len(test.sentences) - 1)]
+        for part in (scored, scored & (test.tokens != UNK), scored & seen, scored & ~seen):
+            sums = part, np.where(part & ~impossible, scores, 0), part & impossible
+            columns += map(test.sum_by_sentence, sums)
+        return np.column_stack(columns)
+
+    def summary(self, sums: np.ndarray) -> dict[str, float | None]:
+        whole, known, seen, unseen = sums[1:].reshape(4, 3).tolist()
+        tokens, log10, impossible = whole
+        return {
+            "perplexity": _perplexity(*whole),
+            "perplexity_known": _perplexity(*known),
+            "perplexity_seen": _perplexity(*seen),
+            "perplexity_unseen": _perplexity(*unseen),
+            "log10": None if impossible else log10,
+            "oov_rate": (tokens - known[0]) / tokens if tokens else None,
+            "tokens": int(tokens),
+            "oovs": int(tokens - known[0]),
+            "unseen_tokens": int(unseen[0]),
+            "sentences": int(sums[0]),
+        }
+
+
+def _perplexity(tokens: float, log10: float, impossible: float) -> float | None:
+    return 10 ** (-log10 / tokens) if tokens and not impossible else None
+
+
+@hookimpl
+def lmcore_evaluators() -> list[type[Evaluator]]:
+    return [Perplexity]
