@@ -1,0 +1,1 @@
+"""Text categorisation: labelled documents, classifiers' scores, and how good they are."""

@@ -1,0 +1,31 @@
+"""Divergence from a beta negative binomial (Clinchant and Gaussier, section 5.3)."""
+
+from typing import Literal
+
+import numpy as np
+
+from lmcore import Classifier, hookimpl
+from lmcore.categorization.documents import Labelled
+from lmcore.categorization.scorer import LinearScorer
+
+
+class Bnb(Classifier):
+    """Weighs a word by how surprising its count in a class is, under a bursty law."""
+
+    name = "bnb"
+
+    rate: Literal["class", "document"] = "class"
+    """A word's parameter r is its mean count per class, or per document as in the paper."""
+
+    def fit(self, data: Labelled) -> LinearScorer:
+        weights = data.normalised_counts()
+        units = len(data.classes) if self.rate == "class" else len(data)
+        x, r = weights.data, data.frequencies[weights.indices] / units
+        # -log BNB(x; r) = log((r + x)(r + x + 1) / r), less its value at 0: all classes share it.
+        weights.data = np.log1p(x / r) + np.log1p(x / (r + 1))
+        return LinearScorer(weights, relative=True)
+
+
+@hookimpl
+def lmcore_classifiers() -> list[type[Classifier]]:
+    return [Bnb]

@@ -1,0 +1,81 @@
+"""Bayes' rule over an n-gram model of each class."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from pydantic import Field, model_validator
+
+from lmcore import Classifier, Model, Smoother, Training, hookimpl
+from lmcore.categorization.documents import Documents, Labelled
+from lmcore.categorization.notices import quiet
+from lmcore.categorization.scorer import Scorer
+from lmcore.components.base import nested
+from lmcore.components.smoother import with_order
+from lmcore.kernels import parallel_map
+from lmcore.limits import MAX_ORDER
+from lmcore.storage.stored import require
+from lmcore.text.vocabulary import UNK
+
+
+@dataclass(eq=False, repr=False)
+class ClassModels(Scorer, kind="class-models"):
+    models: list[Model]
+    log_priors: np.ndarray
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        require(self.log_priors, np.float64, len(self.models))
+        if not all(isinstance(model, Model) for model in self.models):
+            raise TypeError("each class needs a model")
+
+    def scores(self, documents: Documents) -> np.ndarray:
+        # A word that no class has seen is no evidence, though small classes keep more mass for it.
+        unknown = documents.corpus.tokens == UNK
+
+        def log_likelihoods(model: Model) -> np.ndarray:
+            text = documents.corpus.recode(model.vocabulary)
+            return np.add.reduceat(np.where(unknown, 0, model.score(text)), text.documents[:-1])
+
+        log10 = np.column_stack(parallel_map(log_likelihoods, self.models))
+        return np.log(10) * log10 + self.log_priors
+
+
+class LanguageModelClassifier(Classifier):
+    """Fits any smoother to each class, and picks the class that makes a document likeliest."""
+
+    name = "language-model"
+    sweep = "order", [1, 2, 3, 4]
+
+    order: int = Field(2, ge=1, le=MAX_ORDER)
+    """Length of the longest n-gram, unless the smoother gives its own."""
+    smoother: Smoother = nested("kneser-ney")
+    """The method for each class. All classes share one vocabulary."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _pass_order_down(cls, options: Any) -> Any:
+        if not isinstance(options, dict):
+            return options
+        given = {name: field.default for name, field in cls.model_fields.items()} | options
+        if type(given["order"]) is not int or not 1 <= given["order"] <= MAX_ORDER:
+            return options
+        return options | {"smoother": with_order(given["smoother"], given["order"])}
+
+    def fit(self, data: Labelled) -> ClassModels:
+        models = []
+        for number in range(len(data.classes)):
+            training = Training(
+                data.select(data.labels == number).corpus,
+                order=self.smoother.highest_order(),
+                seed=data.seed,
+                preprocessor=data.preprocessor,
+            )
+            with quiet(number > 0):
+                models.append(training.fit(self.smoother))
+        return ClassModels(models, np.log(data.sizes / len(data)))
+
+
+@hookimpl
+def lmcore_classifiers() -> list[type[Classifier]]:
+    return [LanguageModelClassifier]

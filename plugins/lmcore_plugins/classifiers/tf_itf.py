@@ -1,0 +1,25 @@
+"""The tf-itf model of divergence from randomness (Amati and van Rijsbergen, 2002)."""
+
+import numpy as np
+
+from lmcore import Classifier, hookimpl
+from lmcore.categorization.documents import Labelled
+from lmcore.categorization.scorer import LinearScorer
+
+
+class TfItf(Classifier):
+    """Weighs a word by its saturated count in a class, and by its rarity in the collection."""
+
+    name = "tf-itf"
+
+    def fit(self, data: Labelled) -> LinearScorer:
+        weights = data.normalised_counts()
+        t, frequency = weights.data, data.frequencies[weights.indices]
+        itf = np.log2((len(data) + 1) / (frequency + 0.5))
+        weights.data = t / (t + 1) * itf
+        return LinearScorer(weights, relative=True)
+
+
+@hookimpl
+def lmcore_classifiers() -> list[type[Classifier]]:
+    return [TfItf]
