@@ -1,3 +1,181 @@
+"""Commands that make a model out of others: mix and prune."""
+
+import json
+import logging
+import math
+import re
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
 import typer
+from typer import Argument, Option
+
+from lmcore.cli import options as o
+from lmcore.errors import InputError
+
+if TYPE_CHECKING:
+    from lmcore.model import Model
+    from lmcore.text.corpus import Corpus
 
 app = typer.Typer()
+logger = logging.getLogger(__name__)
+
+Save = Annotated[
+    Path, Option(metavar="MODEL", help="Where to write: ARPA if it ends in .arpa, else .lm.")
+]
+_COLUMNS = {
+    "weight": ("weight", ".4f"),
+    "ngrams": ("n-grams", ","),
+    "perplexity": ("perplexity", ".2f"),
+    "perplexity_known": ("known only", ".2f"),
+    "oovs": ("unknown", ","),
+}
+
+
+@app.command()
+def mix(
+    models: Annotated[list[Path], Argument(metavar="MODEL...", help=".lm or ARPA files.")],
+    save: Save,
+    valid: Annotated[
+        list[Path] | None, Option(metavar="TEXT", help="Text to fit the weights on. Repeatable.")
+    ] = None,
+    weights: Annotated[
+        str | None, Option(metavar="W,W...", help="The weights themselves, such as 0.7,0.3.")
+    ] = None,
+    static: Annotated[
+        bool, Option("--static", help="Merge into one n-gram table in a .lm too, as for ARPA.")
+    ] = False,
+    as_json: o.Json = False,
+    tokenizer: o.Tokenizer = None,
+    tokenizer_model: o.TokenizerModel = None,
+    lowercase: o.Lowercase = None,
+    digits: o.Digits = None,
+    sentences: o.Sentences = None,
+    normalize: o.Normalize = None,
+    encoding: o.Encoding = None,
+    documents: o.Documents = None,
+    field: o.Field = None,
+    plugins: o.Plugins = None,
+) -> None:
+    """Interpolate models linearly, over the union of their vocabularies.
+
+    A .lm file holds the mixture exactly. An ARPA file holds its static approximation.
+    """
+    flags = dict(locals())
+    from lmcore import adapting
+    from lmcore.progress import showing_progress
+    from lmcore.storage.files import check_output
+    from lmcore.text.reader import read_corpus
+    from lmcore.text.settings import Reading
+
+    given = None if weights is None else _parse_weights(weights)
+    reading = Reading.parse(o.reading_options(flags))
+    adapting.check_mix(models, bool(valid), given)
+    check_output(save, [*models, *(valid or [])])
+    with showing_progress():
+        opened = [o.load_model(flags | {"model": model}) for model in models]
+        mixed = adapting.mix(opened, weights=given or [1 / len(models)] * len(models))
+        text = read_corpus(valid, mixed.preprocessor, reading) if valid else None
+        if text and not given:
+            mixed = adapting.refitted(mixed, text)
+        rows = [
+            {"model": str(path), "weight": weight, **_measured(lm.model, text)}
+            for path, lm, weight in zip(models, opened, mixed.recipe["weights"], strict=True)
+        ]
+        report: dict[str, Any] = {"models": rows, "mixture": _measured(mixed.model, text)}
+        shown = [*rows, {"model": "mixture", **report["mixture"]}] if text else list(rows)
+        if static or adapting.is_arpa(save):
+            exact, mixed = mixed, adapting.as_static(mixed)
+            nats = adapting.divergence(exact.model, mixed.model)
+            report["static"] = {"divergence": nats, **_measured(mixed.model, text)}
+            shown.append({"model": "static mixture", **report["static"]})
+        mixed.save(save)
+    _report(report, shown, as_json, save)
+    if text and len({row["oovs"] for row in rows}) > 1:
+        logger.info("The vocabularies differ, so only the mixture's rows compare with each other.")
+    if "static" in report:
+        logger.info(
+            f"{save} is the usual static approximation: exact on every n-gram that a model lists, "
+            f"and near elsewhere. On text drawn from the exact mixture, its perplexity is about "
+            f"{math.expm1(nats):.2%} higher. A .lm file can hold the exact one."
+        )
+
+
+@app.command()
+def prune(
+    model: o.ModelFile,
+    save: Save,
+    threshold: Annotated[
+        float | None,
+        Option(help="Drop n-grams whose loss raises perplexity by a smaller share, such as 1e-7."),
+    ] = None,
+    size: Annotated[
+        int | None, Option(metavar="NGRAMS", help="Keep this many n-grams, of all orders together.")
+    ] = None,
+    valid: Annotated[
+        list[Path] | None, Option(metavar="TEXT", help="Text to measure the loss on. Repeatable.")
+    ] = None,
+    as_json: o.Json = False,
+    tokenizer: o.Tokenizer = None,
+    tokenizer_model: o.TokenizerModel = None,
+    lowercase: o.Lowercase = None,
+    digits: o.Digits = None,
+    sentences: o.Sentences = None,
+    normalize: o.Normalize = None,
+    encoding: o.Encoding = None,
+    field: o.Field = None,
+    plugins: o.Plugins = None,
+) -> None:
+    """Shrink a back-off model by relative entropy, to a threshold or a size."""
+    flags = dict(locals())
+    from lmcore import adapting
+    from lmcore.ngrams.pruning import check_target
+    from lmcore.progress import showing_progress
+    from lmcore.storage.files import check_output
+    from lmcore.text.reader import read_corpus
+    from lmcore.text.settings import Reading
+
+    check_target(threshold, size)
+    reading = Reading.parse(o.reading_options(flags))
+    check_output(save, [model, *(valid or [])])
+    with showing_progress():
+        lm = o.load_model(flags)
+        text = read_corpus(valid, lm.preprocessor, reading) if valid else None
+        pruned = adapting.prune(lm, threshold=threshold, size=size)
+        pruned.save(save)
+        report = {"before": _measured(lm.model, text), "after": _measured(pruned.model, text)}
+    _report(report, [{"model": name, **row} for name, row in report.items()], as_json, save)
+
+
+def _parse_weights(text: str) -> list[float]:
+    try:
+        return [float(weight) for weight in re.split(r"[,;\s]+", text.strip())]
+    except ValueError:
+        raise InputError(f"--weights {text}: write numbers with commas, such as 0.7,0.3") from None
+
+
+def _measured(model: "Model", text: "Corpus | None") -> dict[str, Any]:
+    from lmcore.scoring import Totals
+
+    found = {"ngrams": sum(counts)} if (counts := model.details().get("ngrams")) else {}
+    if text is None:
+        return found
+    text = text.recode(model.vocabulary)
+    return found | Totals.of(model, text, model.score(text)).summary()
+
+
+def _report(report: dict[str, Any], rows: list[dict[str, Any]], as_json: bool, save: Path) -> None:
+    stream = sys.stderr if str(save) == "-" else sys.stdout
+    if as_json:
+        print(json.dumps(report), file=stream)
+        return
+    keys = [key for key in _COLUMNS if any(key in row for row in rows)]
+    table = [["", *(_COLUMNS[key][0] for key in keys)]]
+    for row in rows:
+        name = row["model"] if len(row["model"]) <= 24 else f"...{row['model'][-21:]}"
+        cells = ("-" if row.get(k) is None else format(row[k], _COLUMNS[k][1]) for k in keys)
+        table.append([name, *cells])
+    widths = [max(map(len, column)) for column in zip(*table, strict=True)]
+    for name, *values in table:
+        print(name.ljust(widths[0]), *map(str.rjust, values, widths[1:]), sep="  ", file=stream)

@@ -1,3 +1,96 @@
+"""Commands that take models to and from other tools: convert and check."""
+
+import json
+import textwrap
+from dataclasses import asdict, replace
+from pathlib import Path
+from typing import Annotated
+
 import typer
+from typer import Argument, Option
+
+from lmcore.cli import options as o
 
 app = typer.Typer()
+
+ArpaEncoding = Annotated[str, Option(metavar="NAME", help="Of an ARPA file that is read.")]
+
+
+@app.command()
+def convert(
+    model: o.ModelFile,
+    out: Annotated[
+        Path, Argument(metavar="OUT", help="ARPA if it ends in .arpa, compressed or not; else .lm.")
+    ],
+    encoding: ArpaEncoding = "utf-8",
+    tokenizer: o.Tokenizer = None,
+    tokenizer_model: o.TokenizerModel = None,
+    lowercase: o.Lowercase = None,
+    digits: o.Digits = None,
+    sentences: o.Sentences = None,
+    normalize: o.Normalize = None,
+    plugins: o.Plugins = None,
+) -> None:
+    """Convert a model between ARPA and the native format.
+
+    A .lm file stores the text flags given here, and applies them whenever it scores.
+    """
+    from lmcore.adapting import is_arpa
+    from lmcore.checking import loadable
+    from lmcore.language_model import load
+    from lmcore.progress import showing_progress
+    from lmcore.registry import Registry
+    from lmcore.storage.files import check_output
+
+    settings = o.text_settings(locals())
+    check_output(out, [model])
+    if plugins:
+        Registry(plugins)
+    with showing_progress():
+        # A damaged array must not pass into a file with new checksums, or with none.
+        lm = load(model, verify=True, encoding=encoding, **settings)
+        if is_arpa(out) and lm.vocabulary.imported:
+            lm = replace(lm, model=loadable(lm.model.as_backoff()))
+        lm.save(out)
+
+
+@app.command()
+def check(
+    model: o.ModelFile,
+    tolerance: Annotated[float, Option(help="How far from 1 a context's sum may be.")] = 1e-3,
+    as_json: o.Json = False,
+    encoding: ArpaEncoding = "utf-8",
+    plugins: o.Plugins = None,
+) -> None:
+    """Check that a model sums to 1, and that KenLM would load it.
+
+    The exit status is 0 if so, 1 if faults are found, and 2 if the file cannot be read.
+    """
+    from lmcore import checking
+    from lmcore.progress import showing_progress
+    from lmcore.registry import Registry
+
+    if plugins:
+        Registry(plugins)
+    with showing_progress():
+        found = checking.check(model, tolerance=tolerance, encoding=encoding)
+    if as_json:
+        print(json.dumps({"ok": found.ok, **asdict(found)}, ensure_ascii=False))
+    else:
+        _print_list("Faults:", found.faults)
+        _print_list("KenLM would refuse this file:", found.kenlm)
+        _print_list("Notes:", found.notes)
+        if found.kenlm:
+            print("`lmcore convert OLD.arpa NEW.arpa` writes the same model in the usual form.")
+        print(f"{model}: {'OK' if found.ok else 'problems found'}")
+    raise typer.Exit(0 if found.ok else 1)
+
+
+def _print_list(title: str, items: list[str]) -> None:
+    if items:
+        print(title)
+    for item in items:
+        first, *examples = item.split("\n")
+        print(textwrap.fill(first, 80, initial_indent="  - ", subsequent_indent="    "))
+        for example in examples:
+            print(f"      {example}")

@@ -189,7 +189,8 @@ class _Reader:
             ids = [*trie.spell(contexts[[one]] + below.start, n - 1)[0], words[at]]
             spelt = " ".join(model.vocabulary[word] for word in ids)
             raise self._twice(spelt.encode(), line_of(one), line_of(other))
-        del contexts, same, lines
+        del contexts, same
+        lines.clear()
 
         def column(row: int, lower: np.ndarray) -> np.ndarray:
             return np.concatenate([lower, np.concatenate([part[row] for part in values])[order]])

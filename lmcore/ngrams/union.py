@@ -5,7 +5,6 @@ from collections.abc import Sequence
 import numpy as np
 
 from lmcore.errors import InputError
-from lmcore.kernels import blocks
 from lmcore.limits import MAX_NGRAMS, MAX_VOCABULARY
 from lmcore.ngrams.backoff import BackoffModel
 from lmcore.ngrams.trie import NONE, Trie
@@ -68,21 +67,21 @@ def with_ngrams(model: BackoffModel, ngrams: np.ndarray) -> tuple[BackoffModel, 
     return BackoffModel(model.vocabulary, trie, log10, backoff, model.interpolated), moved
 
 
-def missing_suffixes(trie: Trie, n: int) -> np.ndarray:
-    """What is left of n-grams without their first word, where that has no entry: a row each."""
-    missing = [np.empty((0, n - 1), np.int32)]
-    for span in blocks(trie.level(n).stop, 1 << 20, trie.level(n).start):
-        suffixes = trie.spell(np.arange(span.start, span.stop), n)[:, 1:]
-        missing.append(suffixes[trie.nodes(suffixes) == NONE])
-    return np.unique(np.concatenate(missing), axis=0)
+def suffix_links(trie: Trie) -> np.ndarray:
+    """For each node above order 1, the node of its n-gram without the first word, or NONE."""
+    links = np.full(len(trie), NONE, np.int64)
+    for n in range(2, trie.order + 1):
+        words = trie.words[trie.level(n)]
+        links[trie.level(n)] = words if n == 2 else trie.find(links[trie.parents(n)], words)
+    return links
 
 
-def with_suffixes(model: BackoffModel) -> BackoffModel:
-    """The same distributions, with an entry for the suffix of every n-gram.
-
-    KenLM's hash tables have room for only so many missing suffixes.
-    """
+def with_suffixes(model: BackoffModel) -> tuple[BackoffModel, np.ndarray]:
+    """The same distributions with an entry for the suffix of every n-gram, and the suffix links."""
+    links = suffix_links(model.trie)
     for n in range(model.order, 2, -1):
-        if len(missing := missing_suffixes(model.trie, n)):
-            model = with_ngrams(model, missing)[0]
-    return model
+        level = model.trie.level(n)
+        if len(nodes := np.flatnonzero(links[level] == NONE) + level.start):
+            model = with_ngrams(model, model.trie.spell(nodes, n)[:, 1:])[0]
+            links = suffix_links(model.trie)
+    return model, links

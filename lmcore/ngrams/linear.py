@@ -1,0 +1,202 @@
+"""Linear interpolation of whole models: P(w|h) = sum_k weight_k P_k(w|h).
+
+The vocabulary is the union of theirs. A model gives nothing to a word that it lacks, and reads
+that word as `<unk>` in a history, so each still sums to 1 over the union.
+"""
+
+import unicodedata
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any, Self
+
+import numpy as np
+
+from lmcore.errors import InputError
+from lmcore.model import Histories, Model, Step
+from lmcore.ngrams.backoff import BackoffModel
+from lmcore.ngrams.masses import probability
+from lmcore.ngrams.static import static_mixture
+from lmcore.storage.stored import require
+from lmcore.text.corpus import Corpus
+from lmcore.text.vocabulary import BOS, EOS, UNK, Vocabulary
+
+LEAST_WEIGHT = 1e-6
+"""A fitted weight stays above this, so that no model's words become impossible."""
+
+
+@dataclass(eq=False, repr=False)
+class LinearMixture(Model, kind="linear-mixture"):
+    vocabulary: Vocabulary
+    models: list[Model]
+    ids: list[np.ndarray]
+    """For each model, its own id of each word of `vocabulary`, or -1 if it lacks the word."""
+    weights: list[float]
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        for model, ids, weight in zip(self.models, self.ids, self.weights, strict=True):
+            require(ids, np.int32, len(self.vocabulary))
+            own = np.sort(ids[ids != -1])
+            if not np.array_equal(own, np.arange(len(model.vocabulary))) or not weight > 0:
+                raise ValueError("each model of a mixture has a weight, and a place for each word")
+        if abs(sum(self.weights) - 1) > 1e-9:
+            raise ValueError("the weights of a mixture sum to 1")
+        self.order = max(model.order for model in self.models)
+        self.uses_document = any(model.uses_document for model in self.models)
+        self.predicts_end = any(model.predicts_end for model in self.models)
+
+    @classmethod
+    def of(cls, models: Sequence[Model], weights: Sequence[float] | None = None) -> Self:
+        """With weights in proportion to those given, or equal."""
+        vocabulary, ids = _union([model.vocabulary for model in models])
+        shares = np.ones(len(models)) if weights is None else np.array(weights, np.float64)
+        return cls(vocabulary, list(models), ids, (shares / shares.sum()).tolist())
+
+    def fitted(self, text: Corpus) -> Self:
+        """With the weights that make `text` likeliest."""
+        text = text.recode(self.vocabulary)
+        return replace(self, weights=fit_weights(self.by_model(text)[:, text.positions]).tolist())
+
+    def by_model(self, text: Corpus) -> np.ndarray:
+        """A row for each model, with its probability of each of `text.tokens`."""
+        rows = np.empty((len(self.models), len(text.tokens)))
+        for row, model, ids in zip(rows, self.models, self.ids, strict=True):
+            own = ids[text.tokens]
+            row[:] = probability(model.score(_in_words_of(model, own, text.documents)))
+            row[(own < 0) | (own == EOS) & (not model.predicts_end)] = 0
+        return rows
+
+    def score(self, text: Corpus) -> np.ndarray:
+        with np.errstate(divide="ignore"):
+            scores = np.log10(np.einsum("k,ki->i", self.weights, self.by_model(text)))
+        scores[(text.tokens == BOS) | (text.tokens == EOS) & (not self.predicts_end)] = 0
+        return scores
+
+    def matched_orders(self, text: Corpus) -> np.ndarray:
+        orders = np.zeros(len(text.tokens), np.int8)
+        for model, ids in zip(self.models, self.ids, strict=True):
+            own = ids[text.tokens]
+            found = model.matched_orders(_in_words_of(model, own, text.documents))
+            np.maximum(orders, found, out=orders, where=own >= 0)
+        return orders
+
+    def _views(self, histories: Histories) -> Iterator[tuple[Model, np.ndarray, float, Histories]]:
+        """Each model, with the histories in its own ids."""
+        for model, ids, weight in zip(self.models, self.ids, self.weights, strict=True):
+            if model.vocabulary is self.vocabulary or not len(histories):
+                yield model, ids, weight, histories
+                continue
+            text, positions = histories.text, histories.positions
+            start, stop = int(histories.document_starts().min()), int(positions.max()) + 1
+            if not model.uses_document:  # translate no more of the text than is read
+                start = max(start, int(positions.min()) - model.order)
+            documents = np.unique(text.documents.clip(start, stop)) - start
+            part = _in_words_of(model, ids[text.tokens[start:stop]], documents)
+            yield model, ids, weight, Histories(part, positions - start)
+
+    def probabilities(self, histories: Histories, words: np.ndarray) -> np.ndarray:
+        total = np.zeros(len(words))
+        for model, ids, weight, seen in self._views(histories):
+            own = ids[words]
+            total += weight * (own >= 0) * model.probabilities(seen, np.maximum(own, UNK))
+        return total
+
+    def distributions(self, histories: Histories) -> np.ndarray:
+        total = np.zeros((len(histories), len(self.vocabulary)))
+        for model, ids, weight, seen in self._views(histories):
+            rows = model.distributions(seen)
+            if model.vocabulary is not self.vocabulary:
+                rows = rows.take(np.where(ids < 0, BOS, ids), axis=1)  # that column is 0
+            total += weight * rows
+        return total
+
+    def explain(self, history: Histories, word: int) -> list[Step]:
+        steps = []
+        for number, (model, ids, weight, seen) in enumerate(self._views(history), 1):
+            if ids[word] < 0:
+                steps.append(Step(f"model {number} lacks the word", 0.0))
+                continue
+            found = float(model.probabilities(seen, ids[word : word + 1].copy())[0])
+            details = [_scaled(step, weight) for step in model.explain(seen, int(ids[word]))]
+            steps.append(
+                Step(f"model {number}: {weight:.3g} × {found:.3g}", weight * found, details)
+            )
+        return steps
+
+    def details(self) -> dict[str, Any]:
+        return {"weights": [round(weight, 6) for weight in self.weights]}
+
+    def static(self) -> BackoffModel:
+        """One table of n-grams that is exact on every n-gram of any model, and near elsewhere."""
+        tables = [
+            model.static() if isinstance(model, LinearMixture) else model.as_backoff()
+            for model in self.models
+        ]
+        return static_mixture(self.vocabulary, tables, self.ids, self.weights)
+
+    def as_backoff(self) -> BackoffModel:
+        if self.order == 1:
+            return self.static()
+        raise InputError(
+            "a mixture has no exact ARPA form: each of its models backs off with a weight of its "
+            "own. Save it as .lm, or write the usual approximation with `lmcore mix ... --save "
+            "NAME.arpa` or the smoother's option static = true."
+        )
+
+
+def fit_weights(probabilities: np.ndarray) -> np.ndarray:
+    """EM on a row of token probabilities for each model. The likelihood is concave in the weights.
+
+    With g_k the mean of P_k / P, a step multiplies weight k by g_k, and the mean log-likelihood
+    is within max(g) - 1 of its maximum.
+    """
+    weights = np.full(len(probabilities), 1 / len(probabilities))
+    highest = probabilities.max(axis=0, initial=0)
+    scaled = probabilities[:, highest > 0] / highest[highest > 0]
+    for _ in range(2000 if scaled.size else 0):
+        gains = scaled @ (1 / (weights @ scaled)) / scaled.shape[1]
+        weights = np.maximum(weights * gains, LEAST_WEIGHT)
+        weights /= weights.sum()
+        if gains.max() < 1 + 1e-6:
+            break
+    return weights
+
+
+def check_weights(weights: Sequence[float], models: int) -> None:
+    if len(weights) != models:
+        raise InputError(f"give a weight for each of the {models} models, not {len(weights)}")
+    if not all(weight > 0 for weight in weights):
+        raise InputError("each weight is above 0. Leave out a model that should have none.")
+    if not abs(sum(weights) - 1) <= 0.011:  # thirds may be written 0.33
+        raise InputError(f"the weights sum to {sum(weights):g}, not 1")
+
+
+def _in_words_of(model: Model, ids: np.ndarray, documents: np.ndarray) -> Corpus:
+    return Corpus(model.vocabulary, np.maximum(ids, UNK), documents)
+
+
+def _scaled(step: Step, weight: float) -> Step:
+    amount = None if step.probability is None else weight * step.probability
+    return Step(step.description, amount, [_scaled(inner, weight) for inner in step.details])
+
+
+def _union(vocabularies: Sequence[Vocabulary]) -> tuple[Vocabulary, list[np.ndarray]]:
+    """Two Unicode forms of a word are one word, unless a model tells them apart."""
+    first = vocabularies[0]
+    if all(vocabulary is first for vocabulary in vocabularies):
+        return first, [np.arange(len(first), dtype=np.int32)] * len(vocabularies)
+    twins = any(vocabulary.has_twins() for vocabulary in vocabularies)
+    key = str if twins else partial(unicodedata.normalize, "NFC")
+    index: dict[str, int] = {}
+    places = [
+        [index.setdefault(word, len(index)) for word in map(key, vocabulary)]
+        for vocabulary in vocabularies
+    ]
+    words = np.empty(len(index), object)
+    ids = np.full((len(places), len(index)), -1, np.int32)
+    for k in reversed(range(len(places))):  # the first model to have a word spells it
+        words[places[k]] = vocabularies[k].words
+        ids[k, places[k]] = np.arange(len(places[k]))
+    imported = any(vocabulary.imported for vocabulary in vocabularies)
+    return Vocabulary.of(words, imported), list(ids)

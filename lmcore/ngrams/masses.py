@@ -1,0 +1,59 @@
+"""How each context of a back-off model divides its probability between entries and back-off.
+
+With h' = h without its first word, and sums over the words w that have an entry after h,
+
+    Z(h) = sum p(w|h) + backoff(h) (Z(h') - sum p(w|h'))
+
+is the total after h, found in one pass over the n-grams.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from lmcore.ngrams.backoff import BackoffModel
+
+_BLOCK = 1 << 19
+
+
+@dataclass(frozen=True)
+class Masses:
+    """Some contexts of one order, with all their n-grams."""
+
+    contexts: slice
+    nodes: slice
+    owners: np.ndarray
+    """The context of each n-gram, counted from the first of `contexts`."""
+    own: np.ndarray
+    """p(w|h) for each n-gram."""
+    lower: np.ndarray
+    """p(w|h') for each n-gram."""
+    weights: np.ndarray
+    """backoff(h) for each context."""
+    unlisted: np.ndarray
+    """For each context, what h' gives to the words with no entry after h."""
+    totals: np.ndarray
+    """Z(h) for each context."""
+
+    def by_context(self, values: np.ndarray) -> np.ndarray:
+        return np.bincount(self.owners, values, len(self.weights))
+
+
+def probability(log10: np.ndarray) -> np.ndarray:
+    return np.exp(log10.astype(np.float64) * np.log(10))
+
+
+def masses(model: BackoffModel, links: np.ndarray) -> Iterator[Masses]:
+    """Every context, the shortest first. The arguments are the result of `with_suffixes`."""
+    totals = np.empty(len(model.backoff))
+    for n in range(2, model.order + 1):
+        for contexts, starts in model.trie.context_blocks(n, _BLOCK):
+            nodes, count = slice(int(starts[0]), int(starts[-1])), len(starts) - 1
+            owners = np.repeat(np.arange(count), np.diff(starts))
+            own, lower = probability(model.log10[nodes]), probability(model.log10[links[nodes]])
+            shorter = model.unigram.sum() if n == 2 else totals[links[contexts]]
+            unlisted = np.maximum(shorter - np.bincount(owners, lower, count), 0)
+            weights = probability(model.backoff[contexts])
+            totals[contexts] = np.bincount(owners, own, count) + weights * unlisted
+            yield Masses(contexts, nodes, owners, own, lower, weights, unlisted, totals[contexts])

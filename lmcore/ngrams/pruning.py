@@ -1,0 +1,97 @@
+"""Relative-entropy pruning (Stolcke, 1998): drop the n-grams that the model misses least."""
+
+import numpy as np
+
+from lmcore.errors import InputError
+from lmcore.ngrams.backoff import BackoffModel
+from lmcore.ngrams.masses import masses
+from lmcore.ngrams.subset import subset
+from lmcore.ngrams.union import with_suffixes
+from lmcore.progress import progress
+from lmcore.text.vocabulary import BOS, EOS
+
+_TINY = 1e-300
+
+
+def check_target(threshold: float | None, size: int | None) -> None:
+    if (threshold is None) == (size is None):
+        raise InputError("give either --threshold, such as 1e-7, or --size, a number of n-grams")
+    if threshold is not None and not 0 <= threshold < np.inf:
+        raise InputError(f"--threshold is a share of the perplexity, such as 1e-7, not {threshold}")
+
+
+def entropy_prune(
+    model: BackoffModel, threshold: float | None = None, size: int | None = None
+) -> BackoffModel:
+    """Drop each n-gram whose loss alone would raise perplexity by less than `threshold`, or keep
+    the `size` n-grams that matter most. Every single word stays, and counts towards `size`.
+
+    The context and the suffix of a kept n-gram stay too, as KenLM needs.
+    """
+    check_target(threshold, size)
+    if size is not None and size < len(model.vocabulary):
+        raise InputError(
+            f"--size counts n-grams, single words included, so it is at least "
+            f"{len(model.vocabulary):,} for this model. For fewer words, train with --min-count."
+        )
+    with progress("Pruning"):
+        model, links = with_suffixes(model)
+        trie, costs = model.trie, removal_costs(model, links)
+        for n in range(trie.order, 2, -1):
+            level = costs[trie.level(n)].copy()
+            np.maximum.at(costs, trie.parents(n), level)
+            np.maximum.at(costs, links[trie.level(n)], level)
+        if threshold is not None:
+            keep = costs >= np.log1p(threshold)
+        else:
+            keep = _highest(costs, min(size or 0, len(costs)))
+        return _without(model, links, keep)
+
+
+def removal_costs(model: BackoffModel, links: np.ndarray) -> np.ndarray:
+    """For each node, the relative entropy in nats between the model with and without it.
+
+    With a the weight of h, a' its weight once hw is gone, and m the mass that backs off already,
+
+        D = P(h) [p(w|h) log(p(w|h) / (a' p(w|h'))) + m log(a / a')]
+    """
+    costs = np.full(len(model.trie), np.inf)
+    # P(h) by the chain rule. Sentences start as often as they end.
+    history = np.zeros(len(model.backoff))
+    if model.order > 1:
+        history[model.trie.level(1)] = model.unigram
+        history[BOS] = model.unigram[EOS] or model.unigram.max()
+    for part in masses(model, links):
+        own, lower = np.maximum(part.own, _TINY), np.maximum(part.lower, _TINY)
+        weight, unlisted = np.maximum(part.weights, _TINY)[part.owners], part.unlisted[part.owners]
+        spare, prior = weight * unlisted, history[part.contexts][part.owners]
+        new = np.log(spare + own) - np.log(unlisted + lower)
+        divergence = own * (np.log(own) - np.log(lower) - new) + spare * (np.log(weight) - new)
+        costs[part.nodes] = prior * np.maximum(divergence, 0)
+        if part.nodes.stop <= len(history):
+            history[part.nodes] = prior * part.own
+    return costs
+
+
+def _highest(costs: np.ndarray, size: int) -> np.ndarray:
+    """Ties go to the lower nodes, so that no n-gram is kept without its context and suffix."""
+    least = np.partition(costs, -size)[-size]
+    keep = costs > least
+    keep[np.flatnonzero(costs == least)[: size - np.count_nonzero(keep)]] = True
+    return keep
+
+
+def _without(model: BackoffModel, links: np.ndarray, keep: np.ndarray) -> BackoffModel:
+    """The dropped words join those that back off, and bring their mass with them.
+
+    This is (1 - sum p(w|h)) / (1 - sum p(w|h')) over the kept words, without its subtractions.
+    """
+    backoff = model.backoff.copy()
+    for part in masses(model, links):
+        dropped = ~keep[part.nodes]
+        spare = part.weights * part.unlisted + part.by_context(part.own * dropped)
+        unlisted = part.unlisted + part.by_context(part.lower * dropped)
+        weights = np.log10(np.maximum(spare, _TINY)) - np.log10(np.maximum(unlisted, _TINY))
+        weights = np.where(part.by_context(~dropped) > 0, weights.clip(-99, 99), 0)
+        np.copyto(backoff[part.contexts], weights, where=part.by_context(dropped) > 0)
+    return subset(BackoffModel(model.vocabulary, model.trie, model.log10, backoff), keep)

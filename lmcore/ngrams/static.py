@@ -1,0 +1,89 @@
+"""The static approximation of a linear mixture: one back-off table, as ARPA needs.
+
+Every n-gram of any model gets its exact mixed probability. Each context's other words share what
+is left in proportion to the mixture after a shorter history, where each model would use its own.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from lmcore.ngrams.backoff import BackoffModel
+from lmcore.ngrams.masses import probability
+from lmcore.ngrams.trie import NONE, Trie
+from lmcore.ngrams.union import levels_of, suffix_links, union, with_suffixes
+from lmcore.progress import progress
+from lmcore.text.vocabulary import UNK, Vocabulary
+
+_ROUNDING = 1e-7  # of a sum of float32 probabilities
+
+
+def static_mixture(
+    vocabulary: Vocabulary,
+    models: Sequence[BackoffModel],
+    ids: Sequence[np.ndarray],
+    weights: Sequence[float],
+) -> BackoffModel:
+    """`ids` has each model's own id of each word of `vocabulary`, or -1."""
+    with progress("Merging the n-grams", len(models) + 2) as advance:
+        trie = union(
+            len(vocabulary),
+            [
+                levels_of(with_suffixes(model)[0].trie, np.argsort(own)[-len(model.vocabulary) :])
+                for model, own in zip(models, ids, strict=True)
+            ],
+        )[0]
+        links, mixed = suffix_links(trie), np.zeros(len(trie))
+        advance()
+        for model, own, weight in zip(models, ids, weights, strict=True):
+            mixed += weight * _probabilities(model, own, trie, links)
+            advance()
+        return _normalised(vocabulary, trie, links, mixed)
+
+
+def _probabilities(
+    model: BackoffModel, ids: np.ndarray, trie: Trie, links: np.ndarray
+) -> np.ndarray:
+    """The model's probability of each n-gram of a larger trie, which has every suffix."""
+    found = np.empty(len(trie))
+    nodes = known = np.maximum(ids, UNK)  # the model's own node for each n-gram of one order
+    found[trie.level(1)] = model.unigram[known] * (ids >= 0)
+    for n in range(2, trie.order + 1):
+        level = trie.level(n)
+        found[level] = found[links[level]]
+        if n > model.order:
+            continue
+        contexts, words = nodes[trie.parents(n) - trie.level(n - 1).start], trie.words[level]
+        nodes = model.trie.find(contexts, known[words])
+        found[level] *= np.where(contexts == NONE, 1, probability(model.backoff[contexts]))
+        listed = (nodes != NONE) & (ids[words] >= 0)
+        found[level][listed] = probability(model.log10[nodes[listed]])
+    return found
+
+
+def _normalised(
+    vocabulary: Vocabulary, trie: Trie, links: np.ndarray, mixed: np.ndarray
+) -> BackoffModel:
+    """backoff(h) = (1 - sum p(w|h)) / (1 - sum p(w|h')), over the words listed after h."""
+    log10 = np.empty(len(trie), np.float32)
+    backoff = np.zeros(len(trie.children) - 1, np.float32)
+
+    def store(level: slice, scale: np.ndarray) -> None:
+        with np.errstate(divide="ignore"):
+            log10[level] = np.minimum(np.log10(mixed[level] * scale), 0)
+        mixed[level] = probability(log10[level])  # longer contexts must see the rounded values
+
+    store(trie.level(1), 1 / mixed[trie.level(1)].sum())
+    total = mixed[trie.level(1)].sum()
+    for n in range(2, trie.order + 1):
+        level, contexts = trie.level(n), trie.level(n - 1)
+        owners, count = trie.parents(n) - contexts.start, contexts.stop - contexts.start
+        listed = np.bincount(owners, mixed[level], count)
+        unlisted = total - np.bincount(owners, mixed[links[level]], count)
+        # Where no weight can make the sum 1, the entries themselves are scaled.
+        full = unlisted < _ROUNDING
+        scaled = (full | (listed > 1)) & (listed > 0)
+        store(level, np.divide(1, listed, out=np.ones(count), where=scaled)[owners])
+        weights = np.maximum(1 - listed, _ROUNDING) / np.maximum(unlisted, _ROUNDING)
+        backoff[contexts] = np.where(full | (listed == 0), 0, np.log10(weights))
+    return BackoffModel(vocabulary, trie, log10, backoff)

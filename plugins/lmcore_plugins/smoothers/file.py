@@ -1,0 +1,39 @@
+"""A model that exists already, as a row of a comparison or a part of a mixture."""
+
+import logging
+
+from lmcore import Model, Smoother, Training, hookimpl, load
+from lmcore.options import InputPath
+from lmcore.storage.files import suffix
+
+logger = logging.getLogger("lmcore.file")
+
+
+class File(Smoother):
+    """An ARPA or .lm file. Nothing is trained: it keeps its own order and vocabulary."""
+
+    name = "file"
+
+    path: InputPath
+    """The model file."""
+    encoding: str = "utf-8"
+    """The encoding of an ARPA file."""
+
+    def memory_needed(self, tokens: int) -> int:
+        return 8 * tokens + 2 * self.path.stat().st_size
+
+    def fit(self, data: Training) -> Model:
+        loaded = load(self.path, encoding=self.encoding)
+        stored, used = loaded.preprocessor, data.preprocessor
+        if suffix(self.path) != ".arpa" and not stored.same_as(used):
+            theirs, ours = (" ".join(p.flags()) or "the defaults" for p in (stored, used))
+            logger.warning(
+                f"{self.path} was trained with other text settings ({theirs}) than this text is "
+                f"read with ({ours}). It gets this text's tokens, and may find many unknown."
+            )
+        return loaded.model
+
+
+@hookimpl
+def lmcore_smoothers() -> list[type[Smoother]]:
+    return [File]

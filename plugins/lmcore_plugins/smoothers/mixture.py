@@ -1,0 +1,61 @@
+"""Linear interpolation of any models, with weights fitted by EM or given."""
+
+import logging
+from typing import Self
+
+from pydantic import Field, model_validator
+
+from lmcore import Model, Smoother, Training, hookimpl
+from lmcore.ngrams.linear import LinearMixture, check_weights
+
+logger = logging.getLogger("lmcore.mixture")
+
+
+class Mixture(Smoother):
+    """A weighted sum of models, trained here or read from files, over all their words."""
+
+    name = "mixture"
+    fits_weights = True
+
+    models: list[Smoother] = Field(
+        ["kneser-ney", "good-turing"],
+        min_length=2,
+        validate_default=True,
+    )
+    """The models to mix. One that exists already is { use = "file", path = "..." }."""
+    weights: list[float] | None = None
+    """A weight for each model, summing to 1. By default they are fitted on validation text."""
+    static: bool = False
+    """Merge the models into one table of n-grams: an approximation, which ARPA can hold."""
+
+    @model_validator(mode="after")
+    def _check_weights(self) -> Self:
+        if self.weights is not None:
+            check_weights(self.weights, len(self.models))
+        return self
+
+    def needs_validation(self) -> bool:
+        return self.weights is None or any(model.needs_validation() for model in self.models)
+
+    def memory_needed(self, tokens: int) -> int:
+        return sum(model.memory_needed(tokens) for model in self.models) * (1 + 2 * self.static)
+
+    def fit(self, data: Training) -> Model:
+        weights = self.weights or self._fit_weights(data.tuning)
+        mixture = LinearMixture.of([data.fit(model) for model in self.models], weights)
+        return mixture.static() if self.static else mixture
+
+    def _fit_weights(self, tuning: Training) -> list[float]:
+        mixture = LinearMixture.of([tuning.fit(model) for model in self.models])
+        if tuning.valid is None or not len(tuning.valid.tokens):
+            logger.warning("The mixture has no validation text, so its weights are equal.")
+            return mixture.weights
+        weights = mixture.fitted(tuning.valid).weights
+        shares = (f"{m.name} {w:.3f}" for m, w in zip(self.models, weights, strict=True))
+        logger.info(f"Mixture weights: {', '.join(shares)}.")
+        return weights
+
+
+@hookimpl
+def lmcore_smoothers() -> list[type[Smoother]]:
+    return [Mixture]
