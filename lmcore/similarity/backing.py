@@ -53,7 +53,7 @@ def fit_base(data: "Training", smoother: "Smoother") -> BackoffModel:
 
 
 def backoff_weights(base: BackoffModel, histories: Histories, shortest: int) -> np.ndarray:
-    """The product of the back-off weights of each history's contexts of `shortest` words or more."""
+    """The product of the back-off weights of a history's contexts, from `shortest` words up."""
     nodes = base.context_nodes(histories)[shortest - 1 :]
     return 10 ** np.where(nodes == NONE, 0, base.backoff[nodes]).sum(axis=0, dtype=np.float64)
 

@@ -1,13 +1,20 @@
 """Sources with the option `k`, and how a smoother honours it."""
 
+from collections.abc import Callable
 from typing import TYPE_CHECKING
 
+import numpy as np
 from pydantic import Field
 
 from lmcore.components.source import SimilaritySource
+from lmcore.kernels import blocks, parallel_map
+from lmcore.progress import progress
 from lmcore.similarity.thesaurus import Thesaurus
+from lmcore.text.vocabulary import Vocabulary
 
 if TYPE_CHECKING:
+    from scipy.sparse import csr_array
+
     from lmcore.training import Training
 
 LIST_LENGTH = 100
@@ -27,17 +34,48 @@ class RankedSource(SimilaritySource):
 
     def build(self, data: "Training") -> Thesaurus:
         # One search serves a whole grid over k.
-        length = max(self.k or 0, LIST_LENGTH)
+        length = max(self.length(LIST_LENGTH) or 0, LIST_LENGTH)
         key = "search", self.model_copy(update={"k": length}).key()
         return data.shared(key, lambda: self.search(data, length).top(length)).top(self.k or length)
 
-    def length(self, default: int) -> int:
+    def length(self, default: int | None) -> int | None:
         """How many neighbours a smoother should use, if left alone it would use `default`."""
         return self.k or default
 
 
+def list_length(source: SimilaritySource, default: int | None) -> int | None:
+    if isinstance(source, RankedSource):
+        return source.length(default)
+    return getattr(source, "k", None) or default
+
+
 def nearest(data: "Training", source: SimilaritySource, default: int) -> Thesaurus:
     """The thesaurus for a smoother: as many neighbours as the source's `k` says, or `default`."""
-    if isinstance(source, RankedSource):
-        return data.thesaurus(source).top(source.length(default))
-    return data.thesaurus(source).top(getattr(source, "k", None) or default)
+    return data.thesaurus(source).top(list_length(source, default) or default)
+
+
+def best_columns(
+    vocabulary: Vocabulary,
+    words: np.ndarray,
+    candidates: np.ndarray,
+    scores: Callable[[slice], np.ndarray],
+    length: int,
+) -> Thesaurus:
+    """Each word's best candidates, where `scores(span)` has a row for each of `words[span]`."""
+    from scipy.sparse import csr_array
+
+    kept = min(length + 1, len(candidates))  # one may be the word itself
+
+    def search(span: slice) -> "csr_array":
+        table = scores(span)
+        best = np.argpartition(table, -kept)[:, -kept:]
+        values, ids = np.take_along_axis(table, best, 1), candidates[best].astype(np.int32)
+        keep = (values > 0) & (ids != words[span, None])
+        starts = np.append(0, np.cumsum(keep.sum(axis=1))).astype(np.int32)
+        advance(len(table))
+        shape = len(table), len(vocabulary)
+        return csr_array((values[keep], ids[keep], starts), shape=shape).sorted_indices()
+
+    with progress("Searching for similar words", len(words)) as advance:
+        lists = parallel_map(search, blocks(len(words), 1 + (1 << 22) // max(len(candidates), 1)))
+    return Thesaurus.from_lists(vocabulary, words, lists).top(length)

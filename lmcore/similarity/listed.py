@@ -1,0 +1,140 @@
+"""What the sources that read a file share: their options, and the mapping of lemmas and case."""
+
+import math
+import re
+import unicodedata
+from array import array
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, ClassVar
+
+from pydantic import AfterValidator, Field
+
+from lmcore.errors import InputError
+from lmcore.options import InputPath, OneOrMore
+from lmcore.similarity.matching import Matcher, check_language
+from lmcore.similarity.ranked import RankedSource
+from lmcore.similarity.thesaurus import Thesaurus
+from lmcore.storage.files import expand, read_lines, suffix
+from lmcore.text.vocabulary import SPECIAL, Vocabulary
+
+if TYPE_CHECKING:
+    from lmcore.training import Training
+
+BLANKS = " \t\r\f\v"
+_NOTES = re.compile("readme|licen[cs]e|copying|citation", re.IGNORECASE)
+
+
+class FileSource(RankedSource):
+    """A thesaurus with words of its own. A subclass defines `pairs`, to read one file."""
+
+    suffixes: ClassVar[tuple[str, ...]] = ()
+    """Of the files to read in a folder."""
+    example: ClassVar[str] = ""
+    """What a line looks like, for error messages."""
+
+    path: Annotated[list[InputPath], OneOrMore, Field(min_length=1)]
+    """A file, a folder or a list of them. Files may be compressed."""
+    lemmatize: Annotated[str, AfterValidator(check_language)] | None = None
+    """A language code, such as "fr". A word with no entry of its own then takes its lemma's."""
+    ignore_case: bool = True
+    """A word with no entry spelt like it takes one that differs only in case."""
+    encoding: str = "utf-8"
+    """The encoding of the files."""
+
+    def pairs(self, path: Path) -> Iterator[tuple[str, str, float]]:
+        """Each (entry, neighbour, similarity) of a file."""
+        raise NotImplementedError(f"{type(self).__name__} defines no pairs method")
+
+    def read(self) -> Thesaurus:
+        """The thesaurus over its own entries. A pair listed twice keeps its higher score."""
+        return collect(pair for path in self.files() for pair in self.pairs(path))
+
+    def entries(self) -> Thesaurus:
+        """As `read`, but refusing a thesaurus that holds nothing."""
+        listed = self.read()
+        if not listed.weights.nnz:
+            raise InputError(f"{self.label()}: no word has a neighbour. {self.expectation()}")
+        return listed
+
+    def search(self, data: "Training", length: int) -> Thesaurus:
+        return self.project(data.vocabulary, length)
+
+    def project(self, vocabulary: Vocabulary, length: int) -> Thesaurus:
+        """The thesaurus over the words of a text, which are in order of frequency."""
+        return self.matcher().project(self.entries(), vocabulary, length, self.label())
+
+    def matcher(self) -> Matcher:
+        return Matcher(self.lemmatize, self.ignore_case)
+
+    def label(self) -> str:
+        return ", ".join(map(str, self.path)) or self.name
+
+    def files(self) -> list[Path]:
+        files = []
+        for path in self.path:
+            found = expand([path])
+            if path.is_dir():
+                found = [file for file in found if self.belongs(file)]
+            if not found:
+                raise InputError(f"{path}: this folder has no {' or '.join(self.suffixes)} file")
+            files += found
+        return files
+
+    def belongs(self, path: Path) -> bool:
+        """Whether a file in a folder is part of the thesaurus."""
+        return suffix(path) in self.suffixes and not _NOTES.match(path.name)
+
+    def lines(self, path: Path, encoding: str | None = None) -> Iterator[tuple[int, str]]:
+        """The lines that are not blank, stripped, each after its number."""
+        for number, line in read_lines(path, encoding or self.encoding):
+            if line := line.strip(BLANKS):
+                yield number, line
+
+    def expectation(self) -> str:
+        return f"The {self.name} format has lines like: {self.example}"
+
+    def malformed(self, path: Path, number: int, problem: str) -> InputError:
+        return InputError(f"{path}, line {number}: {problem}. {self.expectation()}")
+
+    def similarity(self, text: str, path: Path, number: int) -> float:
+        """The score that a line gives."""
+        try:
+            if math.isfinite(score := float(text)):
+                return score
+        except ValueError:
+            pass
+        raise self.malformed(path, number, not_a_number(text))
+
+
+def not_a_number(text: str) -> str:
+    if re.fullmatch(r"[-+]?\d*,\d+([eE][-+]?\d+)?", text):
+        return f"{text[:40]!r} has a decimal comma, where a point is needed"
+    return f"{text[:40]!r} is not a finite number"
+
+
+class Numbering(dict[str, int]):
+    """Gives entries their ids as they come. Spellings that are equal in NFC share one."""
+
+    def __init__(self) -> None:
+        super().__init__(zip(SPECIAL, range(len(SPECIAL)), strict=True))
+        self.words = list(SPECIAL)
+
+    def __missing__(self, word: str) -> int:
+        composed = unicodedata.normalize("NFC", word)
+        if composed not in self:
+            self[composed] = len(self.words)
+            self.words.append(composed)
+        self[word] = self[composed]
+        return self[word]
+
+
+def collect(pairs: Iterable[tuple[str, str, float]]) -> Thesaurus:
+    """A thesaurus whose vocabulary is the words of its own pairs."""
+    ids, words, neighbours, scores = Numbering(), array("i"), array("i"), array("d")
+    for word, neighbour, score in pairs:
+        if word not in SPECIAL and neighbour not in SPECIAL:
+            words.append(ids[word])
+            neighbours.append(ids[neighbour])
+            scores.append(score)
+    return Thesaurus.from_arrays(Vocabulary.of(ids.words), words, neighbours, scores)

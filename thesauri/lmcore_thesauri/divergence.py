@@ -1,0 +1,51 @@
+"""The neighbours of Dagan, Pereira and Lee (1994): words that predict the same next words."""
+
+import numpy as np
+from pydantic import Field
+
+from lmcore import SimilaritySource, Smoother, Thesaurus, Training, hookimpl
+from lmcore.similarity.backing import fit_base
+from lmcore.similarity.borrowing import bigram_excess
+from lmcore.similarity.pairs import row_ids, with_values
+from lmcore.similarity.ranked import RankedSource, best_columns
+from lmcore.text.vocabulary import SPECIAL
+
+
+class Divergence(RankedSource):
+    """v is near u if the Kullback-Leibler divergence D(u || v) of their next words is low.
+
+    The score is exp(-D), from u's relative frequencies to v's Kneser-Ney bigram distribution.
+    """
+
+    name = "divergence"
+
+    among: int = Field(3000, ge=2)
+    """Neighbours are sought among this many of the most frequent words."""
+
+    def search(self, data: Training, length: int) -> Thesaurus:
+        base = fit_base(data, Smoother.parse({"use": "kneser-ney", "order": 2}))
+        counts, unigram = data.counts(2).bigrams(), base.unigram
+        totals = counts.sum(axis=1)
+        words = np.flatnonzero(totals[len(SPECIAL) :]) + len(SPECIAL)
+        candidates = np.sort(words[np.argsort(-totals[words], kind="stable")[: self.among]])
+
+        # log P(w|v) = log floor(v) + log p(w) + gain(v, w), and the gain of an unseen pair is 0.
+        floor, excess = bigram_excess(base)
+        floor, excess = floor[candidates], excess[candidates]
+        ratios = excess.data / (floor[row_ids(excess)] * unigram[excess.indices])
+        gains = with_values(excess, np.log1p(ratios)).T.tocsr()
+        shares = with_values(counts, counts.data / totals[row_ids(counts)])[words]
+        terms = shares.data * np.log(shares.data / unigram[shares.indices])
+        from_unigram = with_values(shares, terms).sum(axis=1)
+
+        def scores(span: slice) -> np.ndarray:
+            return np.exp(
+                (shares[span] @ gains).toarray() + np.log(floor) - from_unigram[span, None]
+            )
+
+        return best_columns(data.vocabulary, words, candidates, scores, length)
+
+
+@hookimpl
+def lmcore_similarity_sources() -> list[type[SimilaritySource]]:
+    return [Divergence]

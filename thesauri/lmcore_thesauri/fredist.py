@@ -1,0 +1,41 @@
+"""FreDist's distributional thesauri (Henestroza Anguiano and Denis, 2011)."""
+
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+from lmcore import SimilaritySource, hookimpl
+from lmcore.similarity.listed import FileSource
+
+# Release 1.0 has tabs between all fields. Toolkit 2.0 has one tab, and then spaces.
+_SEPARATOR = re.compile(r"[ \t]+")
+
+
+class FreDist(FileSource):
+    """FreDist files, or what `lmcore thesaurus build` writes. Parts of speech are merged."""
+
+    name = "fredist"
+    suffixes = (".txt", ".tsv")
+    example = "N|thé<TAB>N|café:0.61<TAB>N|tisane:0.4"
+
+    def pairs(self, path: Path) -> Iterator[tuple[str, str, float]]:
+        for number, line in self.lines(path):
+            head, *fields = _SEPARATOR.split(line)
+            if head.count("|") > 1 and re.search(r"[;,].*:\d", head) and not fields:
+                raise self.malformed(path, number, "its fields are not separated by tabs")
+            entry = without_tag(head)
+            for field in fields:
+                term, _, score = field.rpartition(":")
+                if not term:
+                    raise self.malformed(path, number, f"{field[:40]!r} is not neighbour:score")
+                yield entry, without_tag(term), self.similarity(score, path, number)
+
+
+def without_tag(term: str) -> str:
+    """`N|thé` without its part of speech."""
+    return term.partition("|")[2] or term
+
+
+@hookimpl
+def lmcore_similarity_sources() -> list[type[SimilaritySource]]:
+    return [FreDist]

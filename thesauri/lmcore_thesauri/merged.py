@@ -1,0 +1,37 @@
+"""Several sources as one."""
+
+from pydantic import Field
+
+from lmcore import SimilaritySource, Thesaurus, Training, hookimpl
+from lmcore.similarity.pairs import row_ids, with_values
+from lmcore.similarity.ranked import LIST_LENGTH, RankedSource, list_length
+
+
+class Merged(RankedSource):
+    """The mean of several sources, each scaled so that a word's nearest neighbour scores 1."""
+
+    name = "merged"
+
+    sources: list[SimilaritySource] = Field(min_length=1)
+    """The sources. Writing a list in place of a source means this."""
+
+    def search(self, data: Training, length: int) -> Thesaurus:
+        scaled = []
+        for source in self.sources:
+            if length > LIST_LENGTH and getattr(source, "k", 0) is None:
+                source = source.model_copy(update={"k": length})
+            weights = data.thesaurus(source).weights
+            nearest = weights.max(axis=1).toarray().ravel()
+            scaled.append(with_values(weights, weights.data / nearest[row_ids(weights)]))
+        return Thesaurus(data.vocabulary, sum(scaled[1:], scaled[0]) / len(scaled))
+
+    def length(self, default: int | None) -> int | None:
+        """Without a `k` here, those of the sources add up."""
+        if self.k or not any(list_length(source, None) for source in self.sources):
+            return self.k or default
+        return sum(list_length(source, default) or 0 for source in self.sources)
+
+
+@hookimpl
+def lmcore_similarity_sources() -> list[type[SimilaritySource]]:
+    return [Merged]

@@ -1,0 +1,80 @@
+"""Wordnets: words are alike as far as they share their synsets."""
+
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Annotated
+
+import numpy as np
+
+from lmcore import InputError, SimilaritySource, Thesaurus, Vocabulary, hookimpl
+from lmcore.options import InputPath, OneOrMore
+from lmcore.similarity.listed import BLANKS, FileSource, Numbering
+from lmcore.text.vocabulary import SPECIAL
+
+LARGEST_SYNSET = 1000  # each of its words is paired with all the others
+_SYNSET = re.compile(r"\d+-[a-z]")
+
+
+class WordNet(FileSource):
+    """Synonyms from a wordnet, scored by the share of their synsets that they have in common."""
+
+    name = "wordnet"
+    suffixes = (".tab",)
+    example = "07933274-n<TAB>fra:lemma<TAB>thé"
+
+    path: Annotated[list[InputPath], OneOrMore] = []  # noqa: RUF012 (pydantic copies it)
+    """Open Multilingual Wordnet files, such as WOLF. Unset, NLTK's English WordNet is used."""
+
+    def read(self) -> Thesaurus:
+        from scipy.sparse import csr_array
+
+        ids, synsets = Numbering(), dict[str, int]()
+        senses = {
+            (ids[word], synsets.setdefault(synset, len(synsets)))
+            for synset, word in (self.file_senses() if self.path else nltk_senses())
+            if word not in SPECIAL
+        }
+        pairs = tuple(np.array(list(senses), np.int32).reshape(-1, 2).T)
+        members = csr_array((np.ones(len(senses)), pairs), shape=(len(ids.words), len(synsets)))
+        if senses and (sizes := members.sum(axis=0)).max() > LARGEST_SYNSET:
+            raise InputError(
+                f"{self.label()}: the synset {list(synsets)[sizes.argmax()]} has "
+                f"{sizes.max():,.0f} words, and the limit is {LARGEST_SYNSET:,}"
+            )
+        shared, totals = (members @ members.T).tocoo(), members.sum(axis=1)
+        jaccard = shared.data / (totals[shared.row] + totals[shared.col] - shared.data)
+        return Thesaurus.from_arrays(Vocabulary.of(ids.words), shared.row, shared.col, jaccard)
+
+    def file_senses(self) -> Iterator[tuple[str, str]]:
+        for path in self.files():
+            yield from self.senses(path)
+
+    def senses(self, path: Path) -> Iterator[tuple[str, str]]:
+        for number, line in self.lines(path):
+            if line.startswith("#"):
+                continue
+            fields = [field.strip(BLANKS) for field in line.split("\t")]
+            if len(fields) < 3 or not _SYNSET.fullmatch(fields[0]):
+                problem = f"{line[:40]!r} is not a synset, a type and a word, with tabs between"
+                raise self.malformed(path, number, problem)
+            if fields[1].rpartition(":")[2] == "lemma" and fields[2]:  # not a gloss or an example
+                yield fields[0], fields[2]
+
+
+def nltk_senses() -> Iterator[tuple[str, str]]:
+    from nltk.corpus import wordnet
+
+    try:
+        for synset in wordnet.all_synsets():
+            yield from ((synset.name(), word) for word in synset.lemma_names())
+    except LookupError:
+        raise InputError(
+            "NLTK's WordNet is not installed, and lmcore downloads nothing unasked. Run: "
+            "python -m nltk.downloader wordnet. Or set `path` to an Open Multilingual Wordnet file."
+        ) from None
+
+
+@hookimpl
+def lmcore_similarity_sources() -> list[type[SimilaritySource]]:
+    return [WordNet]
