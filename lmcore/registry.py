@@ -51,13 +51,22 @@ class Registry:
             origins = " and ".join(self.origins[component] for component in found)
             raise InputError(f"the {kind} '{name}' is defined by {origins}. Rename or remove one.")
         if not found:
-            failed = "".join(
-                f"\n  The plugin {origin} failed to load: {reason}"
-                for origin, reason in self.failures.items()
-            )
-            hint = did_you_mean(name, self.components[kind])
-            raise InputError(f"unknown {kind} '{name}'. {hint}{failed}")
+            raise self._unknown(kind, name, self.components[kind])
         return found[0]
+
+    def named(self, name: str) -> list[type[Component]]:
+        """The component of that name in each kind that has one."""
+        kinds = [kind for kind, named in self.components.items() if name in named]
+        if not kinds:
+            raise self._unknown("component", name, set().union(*self.components.values()))
+        return [self.get(kind, name) for kind in kinds]
+
+    def _unknown(self, kind: str, name: str, choices: Iterable[str]) -> InputError:
+        failed = "".join(
+            f"\n  The plugin {origin} failed to load: {reason}"
+            for origin, reason in self.failures.items()
+        )
+        return InputError(f"unknown {kind} '{name}'. {did_you_mean(name, choices)}{failed}")
 
     def distribution(self, component: type[Component]) -> dict[str, str]:
         """The name and version of the package that a third party's component came in, if any."""

@@ -1,3 +1,53 @@
+"""`lmcore plugins`."""
+
+from typing import Annotated
+
 import typer
+from typer import Argument, Option
+
+from lmcore.cli import options
+from lmcore.errors import InputError
 
 app = typer.Typer()
+
+
+@app.command()
+def plugins(
+    name: Annotated[str | None, Argument(help="A component to explain or check.")] = None,
+    check: Annotated[
+        bool, Option("--check", help="Run the conformance check on NAME, with a built-in text.")
+    ] = False,
+    files: options.Plugins = None,
+    settings: options.Settings = None,
+    markdown: Annotated[
+        bool, Option("--markdown", help="Print the reference of every option.")
+    ] = False,
+) -> None:
+    """List the components and their options, or check one."""
+    from lmcore.experiment import catalogue
+    from lmcore.registry import HOOKS, with_files
+
+    if check and name is None:
+        raise InputError("name the component to check: lmcore plugins --check NAME")
+    if settings and not check:
+        raise InputError("--set gives options to the component of --check")
+    for file in files or []:
+        if not file.is_file():
+            raise InputError(f"--plugin {file}: no such file")
+    registry = with_files(files)
+    if name is None:
+        print(*(catalogue.reference if markdown else catalogue.listing)(registry), sep="\n")
+        return
+    for component in registry.named(name):
+        if not check:
+            print(*catalogue.description(registry, component), sep="\n")
+            continue
+        from lmcore.experiment.conformance import check_component
+
+        base = next(base for base in HOOKS.values() if issubclass(component, base))
+        try:
+            chosen = base.parse(options.component_table(name, settings), registry=registry)
+        except InputError as error:
+            raise InputError(f"{error}\nGive {name} its options with --set KEY=VALUE.") from None
+        found = check_component(chosen)
+        print(f"The {component.kind} {name} passes:", *found, sep="\n  ")

@@ -26,7 +26,7 @@ def expand_grid(table: dict[str, Any], grid: Any, where: str) -> list[tuple[Poin
         raise InputError("\n".join(faults))
     if (size := math.prod(map(len, axes.values()))) > MAX_ROWS:
         raise InputError(f"{where}: its {size:,} points pass the limit of {MAX_ROWS} rows")
-    choices = [list(zip(_labels(values), values, strict=True)) for values in axes.values()]
+    choices = [list(zip(labels(values), values, strict=True)) for values in axes.values()]
     points = []
     for combination in itertools.product(*choices):
         chosen = dict(zip(axes, combination, strict=True))
@@ -65,11 +65,11 @@ def _fault(values: Any) -> str | None:
     return None
 
 
-def _labels(values: list[Any]) -> list[Any]:
+def labels(values: list[Any]) -> list[Any]:
     """Short and distinct: a table is known by its `use`, and by more only where that is shared."""
     values = plain(values)
     short = [_label(value) for value in values]
-    labels = []
+    found = []
     for value, label in zip(values, short, strict=True):
         rivals = [other for other, same in zip(values, short, strict=True) if same == label]
         if isinstance(value, dict) and len(rivals) > 1:
@@ -80,10 +80,10 @@ def _labels(values: list[Any]) -> list[Any]:
                 and any(not isinstance(other, dict) or other.get(key) != inner for other in rivals)
             ]
             label = " ".join([label, *differences]).strip()
-        labels.append(label or "default" if isinstance(value, dict) else label)
-    if len(set(map(spell, labels))) < len(labels):
-        return [f"{spell(label)} #{number}" for number, label in enumerate(labels, 1)]
-    return labels
+        found.append((label or "default") if isinstance(value, dict) else label)
+    if len(set(map(spell, found))) < len(found):
+        return [f"{spell(label)} #{number}" for number, label in enumerate(found, 1)]
+    return found
 
 
 def _label(value: Any) -> Any:

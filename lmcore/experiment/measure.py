@@ -98,9 +98,7 @@ class Bench:
             raise ConformanceError("a test word's probability is above 1 or not a number")
         found = Measurement(
             data.corpus.word_count,
-            statistics=[
-                _evaluate(each, model, test, counts) for each in self.experiment.evaluators
-            ],
+            statistics=[evaluate(each, model, test, counts) for each in self.experiment.evaluators],
             seconds=sum(usage.seconds.values()),
             size=_size(model),
             uses_document=bool(model.uses_document),
@@ -138,7 +136,7 @@ def _check(smoother: Smoother, model: Model, test: Corpus, seed: int) -> None:
         raise ConformanceError(f"its probabilities are not normalised: {error}") from None
 
 
-def _evaluate(evaluator: Evaluator, model: Model, test: Corpus, counts: Counts) -> Any:
+def evaluate(evaluator: Evaluator, model: Model, test: Corpus, counts: Counts) -> Any:
     try:
         found = evaluator.statistics(model, test, counts)
         matrix = csr_array(found, dtype=float) if issparse(found) else np.array(found, float)

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from lmcore.errors import InputError
+from lmcore.experiment import wording
 from lmcore.experiment.bootstrap import Bootstrap, resampling_units
 from lmcore.experiment.config import DEFAULT_MODELS, Experiment, parse_experiment, read_document
 from lmcore.experiment.journal import Journal
@@ -18,7 +19,7 @@ from lmcore.experiment.results import Results
 from lmcore.experiment.rows import build_rows
 from lmcore.experiment.settings import CorpusSettings
 from lmcore.experiment.signature import relative, sign
-from lmcore.experiment.texts import Texts, overlap, training_sizes
+from lmcore.experiment.texts import Texts, mismatch, overlap, training_sizes
 from lmcore.progress import progress
 from lmcore.storage.files import PathLike, suffix
 
@@ -91,10 +92,7 @@ def run_experiment(experiment: Experiment, scheduler: str | None = None) -> Resu
     bench = Bench(experiment)
     texts = bench.texts
     facts = texts.sizes() | {"test_in_train": overlap(texts.test, texts.train)}
-    _warn_of_overlap(texts, facts["test_in_train"], "training")
-    if texts.valid and any(row.smoother.needs_validation() for row in candidates):
-        # A few short sentences always recur, and weights cannot learn them by heart.
-        _warn_of_overlap(texts, overlap(texts.test, texts.valid), "validation", above=0.1)
+    _warn_of_faults(experiment, texts, facts["test_in_train"])
     resamples = settings.resamples or min(max(100 * len(candidates), 1000), 10_000)
     signature = sign(experiment, texts, resamples)
 
@@ -171,11 +169,14 @@ def _measure(
         yield from cluster.map(run_job, jobs)
 
 
-def _warn_of_overlap(texts: Texts, repeated: dict[str, int], where: str, above: float = 0) -> None:
-    sentences, total = repeated["sentences"], len(texts.test.sentences) - 1
-    if (share := repeated["words"] / max(texts.test.word_count, 1)) > above:
-        logger.warning(
-            f"{sentences:,} of {total:,} test sentences ({sentences / total:.1%}, with "
-            f"{share:.1%} of the test words) also occur in the {where} text. "
-            "They flatter the models that remember most."
-        )
+def _warn_of_faults(experiment: Experiment, texts: Texts, in_train: dict[str, int]) -> None:
+    """Test text that the models have seen, or that was prepared unlike the training text."""
+    test = texts.test
+    if in_train["sentences"]:
+        logger.warning(wording.overlap(test, in_train, "training"))
+    if texts.valid and any(row.smoother.needs_validation() for row in experiment.candidates):
+        in_valid = overlap(test, texts.valid)
+        if in_valid["words"] > 0.1 * test.word_count:  # a few short sentences always recur
+            logger.warning(wording.overlap(test, in_valid, "validation"))
+    if warning := mismatch(texts):
+        logger.warning(warning)

@@ -19,8 +19,7 @@ Column = list[str]
 
 
 def render_table(results: "Results") -> str:
-    rows = [row for row in results.rows if row.error is None]
-    rows.sort(key=lambda row: row.measured.other_vocabulary is not None)
+    rows = wording.table_rows(results)
     blocks = [_wrap(wording.corpus_summary(results.corpus))]
     if headings := list(results.headings.items()):
         blocks += _tables(rows, _main_columns(rows, *headings[0]))
@@ -37,9 +36,7 @@ def render_table(results: "Results") -> str:
 
 
 def _notes(results: "Results") -> Iterator[str]:
-    if len(results.rows) > 1 and len(results.headings) > 1:
-        yield f"*  differs from the baseline (p < {wording.SIGNIFICANT})"
-    yield from (f"{mark}  {meaning}" for mark, meaning in wording.legend(results.rows).items())
+    yield from (f"{mark}  {meaning}" for mark, meaning in wording.legend(results).items())
     yield from wording.notes(results)
     for entry in wording.thesauri(results):
         shares = f"{entry['types']:.1%} of types, {entry['tokens']:.1%} of tokens"
@@ -50,7 +47,7 @@ def _notes(results: "Results") -> Iterator[str]:
 def _main_columns(rows: list[Row], metric: str, heading: str) -> list[Column]:
     pairs = [(row, row.metrics.get(metric, Estimate(None))) for row in rows]
     return [
-        [heading, *wording.column([row.value(metric) for row in rows])],
+        [heading, *wording.column(rows, metric)],
         ["95% interval", *(wording.interval(estimate) for _, estimate in pairs)],
         ["Change", *(wording.change(*pair) for pair in pairs)],
         ["p", *(wording.p_value(*pair) for pair in pairs)],
@@ -60,7 +57,7 @@ def _main_columns(rows: list[Row], metric: str, heading: str) -> list[Column]:
 
 
 def _metric_column(rows: list[Row], metric: str, heading: str) -> Column:
-    values = wording.column([row.value(metric) for row in rows])
+    values = wording.column(rows, metric)
     stars = [
         "*" if wording.differs(row.metrics.get(metric, Estimate(None))) else " " for row in rows
     ]
@@ -72,7 +69,7 @@ def _curve_columns(results: "Results", rows: list[Row], metric: str) -> list[Col
         (row.measured.train_words, row.name): row.value(metric) for row in (*results.smaller, *rows)
     }
     return [
-        [f"{words:,}", *wording.column([values.get((words, row.name)) for row in rows])]
+        [f"{words:,}", *wording.numbers([values.get((words, row.name)) for row in rows])]
         for words in sorted({words for words, _ in values})
     ]
 

@@ -10,10 +10,11 @@ from lmcore.errors import InputError
 from lmcore.experiment.config import Experiment
 from lmcore.kernels import kernel
 from lmcore.text.corpus import Corpus
+from lmcore.text.diagnosis import unknown_word_warning
 from lmcore.text.preprocess import Preprocessor
 from lmcore.text.reader import read_corpus
 from lmcore.text.split import SHARE, hold_out
-from lmcore.text.vocabulary import UNK, Vocabulary
+from lmcore.text.vocabulary import BOS, SPECIAL, UNK, Vocabulary
 
 _PICK_SHARE = 1 / 3  # of the validation text
 _CURVE_BLOCKS = 1000
@@ -113,6 +114,20 @@ def digest(text: Corpus) -> str:
     hashed.update(np.ascontiguousarray(text.tokens, "<i4").data)
     hashed.update(np.ascontiguousarray(text.documents, "<i8").data)
     return hashed.hexdigest()
+
+
+def mismatch(texts: Texts) -> str | None:
+    """A warning if the test text has far more unknown words than training leads one to expect."""
+    train, test = (text.original or text for text in (texts.train, texts.test))
+    counts = train.frequencies[len(SPECIAL) :]
+    # In new text, words seen r times or fewer are as common as those seen up to r + 1 times here.
+    expected = counts[counts <= texts.min_count].sum() / (
+        len(train.tokens) - train.frequencies[BOS]
+    )
+    ids, tallies = np.unique(test.tokens[texts.test.tokens == UNK], return_counts=True)
+    unknown = dict(zip(map(test.vocabulary.__getitem__, ids), tallies.tolist(), strict=True))
+    known = texts.train.vocabulary
+    return unknown_word_warning(unknown, len(test.positions), known, texts.preprocessor, expected)
 
 
 def overlap(test: Corpus, other: Corpus) -> dict[str, int]:

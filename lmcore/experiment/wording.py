@@ -1,12 +1,12 @@
 """How figures, marks and notes are written, in the terminal and on the page alike."""
 
 import math
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from lmcore.experiment.bootstrap import ENOUGH_UNITS
-from lmcore.experiment.grid import spell
+from lmcore.experiment.grid import labels, spell
 from lmcore.experiment.rows import Estimate, Row
+from lmcore.text.corpus import Corpus
 
 if TYPE_CHECKING:
     from lmcore.experiment.results import Results
@@ -30,7 +30,11 @@ def number(value: float | None, like: float | None = None) -> str:
     return f"{value:.{4 if size < 1 else 2 if size < 1000 else 0}f}"
 
 
-def column(values: list[float | None]) -> list[str]:
+def column(rows: list[Row], metric: str) -> list[str]:
+    return numbers([row.value(metric) for row in rows])
+
+
+def numbers(values: list[float | None]) -> list[str]:
     """One metric's values. Whole numbers, such as ranks, take no decimals."""
     if all(value is None or (value % 1 == 0 and 1 <= value < 1e7) for value in values):
         return ["-" if value is None else f"{value:.0f}" for value in values]
@@ -85,9 +89,27 @@ def point(row: Row) -> str:
     return ", ".join(map(spell, row.point.values()))
 
 
-def legend(rows: list[Row]) -> dict[str, str]:
-    used = "".join(map(marks, rows))
-    return {mark: meaning for mark, meaning in MARKS.items() if mark in used}
+def table_rows(results: "Results") -> list[Row]:
+    """The rows that have figures. Those with another vocabulary come last."""
+    rows = [row for row in results.rows if row.error is None]
+    return sorted(rows, key=lambda row: row.measured.other_vocabulary is not None)
+
+
+def legend(results: "Results") -> dict[str, str]:
+    used = "".join(map(marks, results.rows))
+    found = {mark: meaning for mark, meaning in MARKS.items() if mark in used}
+    if len(results.rows) > 1 and len(results.headings) > 1:
+        found["*"] = f"differs from the baseline (p < {SIGNIFICANT})"
+    return found
+
+
+def overlap(test: Corpus, repeated: dict[str, int], where: str) -> str:
+    sentences, total = repeated["sentences"], len(test.sentences) - 1
+    return (
+        f"{sentences:,} of {total:,} test sentences ({sentences / total:.1%}, with "
+        f"{repeated['words'] / max(test.word_count, 1):.1%} of the test words) also occur in the "
+        f"{where} text. They flatter the models that remember most."
+    )
 
 
 def corpus_summary(facts: dict[str, Any]) -> str:
@@ -137,16 +159,9 @@ def notes(results: "Results") -> list[str]:
 def thesauri(results: "Results") -> list[dict[str, Any]]:
     """Each distinct thesaurus, under a name that tells it from the others."""
     used: dict[str, dict[str, Any]] = {}
-    for name, entries in results.signature["thesauri"].items():
-        for entry in entries:
-            used.setdefault(repr(entry["source"]), entry | {"rows": []})["rows"].append(name)
-    for entry in used.values():
-        source = entry["source"]
-        rivals = [e["source"] for e in used.values() if e["source"]["use"] == source["use"]]
-        options = [
-            f"{key}={Path(value).name if key == 'path' and isinstance(value, str) else spell(value)}"
-            for key, value in source.items()
-            if any(rival.get(key) != value for rival in rivals)
-        ]
-        entry["name"] = " ".join([source["use"], *options])
-    return list(used.values())
+    for row in results.rows:
+        for entry in results.signature["thesauri"].get(row.name, []):
+            kept = used.setdefault(repr(entry["source"]), entry | {"models": []})
+            kept["models"] = list(dict.fromkeys([*kept["models"], row.model]))
+    names = labels([entry["source"] for entry in used.values()])
+    return [entry | {"name": name} for entry, name in zip(used.values(), names, strict=True)]

@@ -1,0 +1,32 @@
+"""The files of `lmcore demo`."""
+
+import logging
+from importlib.resources import files
+from pathlib import Path
+
+from lmcore.errors import InputError, import_extra
+from lmcore.storage.files import open_output
+
+logger = logging.getLogger(__name__)
+
+
+def write_demo(folder: Path) -> tuple[Path, Path]:
+    """Write whichever are missing. Returns the experiment file, and where its report should go."""
+    penn = import_extra("treebank", "demo").penn
+    contents = {f"{part}.txt": penn[part].encode() for part in ("train", "valid", "test")}
+    contents["experiment.toml"] = (files(__package__) / "templates" / "demo.toml").read_bytes()
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise InputError(f"cannot make the folder {folder}: {error.strerror}") from None
+    for name, content in contents.items():
+        if not (folder / name).exists():
+            with open_output(folder / name) as file:
+                file.write(content)
+        elif (folder / name).read_bytes() != content:
+            logger.warning(f"{folder / name} differs from the demo's. It is kept, and used.")
+    report = folder / "report.html"
+    if report.exists() and b'<meta name="generator" content="lmcore">' not in report.read_bytes():
+        raise InputError(f"{report} is not a report of lmcore's. Move it, or name another folder.")
+    logger.info(f"Running {folder / 'experiment.toml'}. A first run also compiles the kernels.")
+    return folder / "experiment.toml", report

@@ -1,0 +1,73 @@
+"""Where a model gains on the baseline, and where it loses, in bits."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from lmcore.experiment.rows import Row
+from lmcore.text.corpus import Corpus
+from lmcore.text.vocabulary import UNK
+
+_LISTED = 8
+
+
+@dataclass(frozen=True)
+class Groups:
+    """A division of the test tokens."""
+
+    labels: list[str]
+    members: np.ndarray
+    """The group of each of `test.positions`."""
+
+    def shares(self) -> np.ndarray:
+        return np.bincount(self.members) / len(self.members)
+
+    def means(self, gains: np.ndarray) -> np.ndarray:
+        return np.bincount(self.members, gains) / np.bincount(self.members)
+
+
+@dataclass(frozen=True)
+class Total:
+    text: str
+    count: int
+    bits: float
+
+
+def token_gains(test: Corpus, row: Row, baseline: Row) -> np.ndarray | None:
+    """log2 of the ratio of their probabilities at each of `test.positions`, if all are finite."""
+    ours, theirs = row.measured.scores, baseline.measured.scores
+    if ours is None or theirs is None or not (np.isfinite(ours) & np.isfinite(theirs)).all():
+        return None
+    return (ours.astype(float) - theirs)[test.positions] * np.log2(10)
+
+
+def by_frequency(test: Corpus, frequencies: np.ndarray) -> Groups:
+    """By the word's count in training, in powers of ten."""
+    words = test.tokens[test.positions]
+    digits = np.log10(np.maximum(frequencies[words], 1)).astype(int)
+    found, members = np.unique(np.where(words == UNK, -1, digits), return_inverse=True)
+    labels = [
+        f"{10 ** (n % 3)}{('', 'k', 'M', 'G')[n // 3]}+" if n >= 0 else "<unk>" for n in found
+    ]
+    return Groups(labels, members)
+
+
+def by_longest_seen(test: Corpus, longest_seen: np.ndarray) -> Groups:
+    """By the longest n-gram ending in the token that the training text holds."""
+    found, members = np.unique(longest_seen[test.positions], return_inverse=True)
+    return Groups([str(n) for n in found], members)
+
+
+def extremes(test: Corpus, gains: np.ndarray) -> dict[str, list[Total]]:
+    """The words, and the words before them, over which the gains add up to most and least."""
+    found = {}
+    for kind, back in (("Words", 0), ("Contexts", 1)):
+        ids = test.tokens[test.positions - back]
+        bits, counts = np.bincount(ids, gains), np.bincount(ids)
+        for outcome, sign in (("wins", 1), ("loses", -1)):
+            found[f"{kind} where it {outcome}"] = [
+                Total(test.vocabulary[word] + " …" * back, int(counts[word]), float(bits[word]))
+                for word in np.argsort(-sign * bits, kind="stable")[:_LISTED]
+                if sign * bits[word] >= 0.05
+            ]
+    return found
