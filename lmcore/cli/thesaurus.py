@@ -1,3 +1,261 @@
-import typer
+"""The thesaurus workbench: build, show, evaluate and recover."""
 
-app = typer.Typer()
+import json
+import logging
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+from typer import Argument, Option
+
+from lmcore.cli import options as o
+from lmcore.errors import InputError, did_you_mean
+
+if TYPE_CHECKING:
+    from lmcore.components.source import SimilaritySource
+    from lmcore.similarity.matching import Matcher
+    from lmcore.training import Training
+
+app = typer.Typer(help="Build, inspect and measure thesauri.", no_args_is_help=True)
+logger = logging.getLogger(__name__)
+
+_SOURCE = "A source's NAME, NAME:PATH, or a PATH in FreDist's format (or .dat, .tab, .lsp, .vec)."
+Source = Annotated[str, Option("--source", metavar="SOURCE", help=_SOURCE)]
+SourceFirst = Annotated[str, Argument(metavar="SOURCE", help=_SOURCE)]
+TextOption = Annotated[
+    list[Path] | None,
+    Option("--text", metavar="TEXT", help="The text whose words get neighbours. Repeatable."),
+]
+Settings = Annotated[
+    list[str] | None,
+    Option("--set", metavar="KEY=VALUE", help="An option of the source, such as k=6. Repeatable."),
+]
+MinCount = Annotated[int, Option(min=1, help="Rarer words of the text are left out.")]
+
+
+def _source(parameters: dict[str, Any]) -> "SimilaritySource":
+    from lmcore.registry import with_files
+    from lmcore.workbench.loading import choose_source
+
+    options = o.component_table(None, parameters["settings"])
+    return choose_source(parameters["source"], options, with_files(parameters["plugins"]))
+
+
+def _training(parameters: dict[str, Any]) -> "Training | None":
+    from lmcore.workbench.loading import read_training
+
+    if not parameters["texts"]:
+        return None
+    settings, reading = o.text_settings(parameters), o.reading_options(parameters)
+    given = o.given(parameters, "min_count", "seed")
+    return read_training(parameters["texts"], settings, reading, **given)
+
+
+def _matcher(source: "SimilaritySource") -> "Matcher":
+    from lmcore.similarity.listed import FileSource
+    from lmcore.similarity.matching import Matcher
+
+    return source.matcher() if isinstance(source, FileSource) else Matcher()
+
+
+@app.command()
+def build(
+    texts: Annotated[
+        list[Path] | None,
+        Argument(metavar="[TEXT]...", help="Without text, a file source keeps its own entries."),
+    ] = None,
+    source: Source = "distributional",
+    save: Annotated[Path, Option(metavar="FILE", help="Where to write.")] = Path("-"),
+    settings: Settings = None,
+    min_count: MinCount = 1,
+    tokenizer: o.Tokenizer = None,
+    tokenizer_model: o.TokenizerModel = None,
+    lowercase: o.Lowercase = None,
+    digits: o.Digits = None,
+    sentences: o.Sentences = None,
+    normalize: o.Normalize = None,
+    encoding: o.Encoding = None,
+    field: o.Field = None,
+    seed: o.Seed = 0,
+    plugins: o.Plugins = None,
+) -> None:
+    """Write any source's thesaurus in FreDist's format."""
+    parameters = dict(locals())
+    from lmcore.progress import showing_progress
+    from lmcore.storage.files import check_output
+    from lmcore.workbench.loading import thesaurus_of
+    from lmcore.workbench.writing import write_fredist
+
+    chosen = _source(parameters)
+    inputs = [*(texts or []), *chosen.paths(), *(plugins or []), tokenizer_model]
+    check_output(save, [path for path in inputs if path])
+    with showing_progress():
+        thesaurus = thesaurus_of(chosen, _training(parameters))
+    write_fredist(thesaurus, save)
+    if str(save) != "-":
+        logger.info(f"Saved {save}: {len(thesaurus.heads()):,} entries.")
+
+
+@app.command()
+def show(
+    source: SourceFirst,
+    words: Annotated[list[str], Argument(metavar="WORD...")],
+    top: Annotated[int, Option("-k", "--top", min=1, help="How many neighbours to list.")] = 10,
+    texts: TextOption = None,
+    settings: Settings = None,
+    as_json: o.Json = False,
+    min_count: MinCount = 1,
+    tokenizer: o.Tokenizer = None,
+    tokenizer_model: o.TokenizerModel = None,
+    lowercase: o.Lowercase = None,
+    digits: o.Digits = None,
+    sentences: o.Sentences = None,
+    normalize: o.Normalize = None,
+    encoding: o.Encoding = None,
+    field: o.Field = None,
+    seed: o.Seed = 0,
+    plugins: o.Plugins = None,
+) -> None:
+    """List the neighbours of words, nearest first."""
+    parameters = dict(locals())
+    from lmcore.progress import showing_progress
+    from lmcore.workbench.loading import thesaurus_of
+
+    chosen = _source(parameters)
+    with showing_progress():
+        thesaurus = thesaurus_of(chosen, _training(parameters))
+    matcher, heads, lists = _matcher(chosen), thesaurus.heads(), {}
+    for word, number in zip(words, matcher.match(matcher.spellings(words), heads), strict=True):
+        entry = thesaurus.vocabulary[number]
+        lists[word] = thesaurus.neighbours(entry)[:top] if number else []
+        if not number:
+            hint = did_you_mean(word, heads)
+            logger.warning(f"'{word}' has no neighbours. {hint * hint.startswith('Did')}".strip())
+        elif not as_json:
+            print(word if entry == word else f"{word} (as {entry})")
+            width = max(len(neighbour) for neighbour, _ in lists[word])
+            for neighbour, score in lists[word]:
+                print(f"  {neighbour:{width}}  {score:.4f}")
+    if as_json:
+        print(json.dumps(lists, ensure_ascii=False))
+    elif not any(lists.values()):
+        raise InputError("the thesaurus has none of these words")
+
+
+@app.command()
+def evaluate(
+    source: SourceFirst,
+    texts: TextOption = None,
+    reference: Annotated[
+        str | None, Option(metavar="SOURCE", help="A thesaurus of true synonyms, for INVR.")
+    ] = None,
+    pairs: Annotated[
+        list[Path] | None,
+        Option(metavar="FILE", help="Word pairs rated for similarity. Repeatable."),
+    ] = None,
+    settings: Settings = None,
+    reference_settings: Annotated[
+        list[str] | None,
+        Option("--set-reference", metavar="KEY=VALUE", help="An option of the reference."),
+    ] = None,
+    as_json: o.Json = False,
+    min_count: MinCount = 1,
+    tokenizer: o.Tokenizer = None,
+    tokenizer_model: o.TokenizerModel = None,
+    lowercase: o.Lowercase = None,
+    digits: o.Digits = None,
+    sentences: o.Sentences = None,
+    normalize: o.Normalize = None,
+    encoding: o.Encoding = None,
+    field: o.Field = None,
+    seed: o.Seed = 0,
+    plugins: o.Plugins = None,
+) -> None:
+    """Measure coverage of a text, INVR against a reference, and correlation with rated pairs."""
+    parameters = dict(locals())
+    from lmcore.progress import showing_progress
+    from lmcore.workbench.loading import reference_for, thesaurus_of
+    from lmcore.workbench.quality import correlation, inverse_ranks, read_ratings
+
+    chosen = _source(parameters)
+    truth = reference and _source(
+        parameters | {"source": reference, "settings": reference_settings}
+    )
+    rated = {str(path): read_ratings(path, encoding or "utf-8") for path in pairs or []}
+    with showing_progress():
+        data = _training(parameters)
+        thesaurus = thesaurus_of(chosen, data)
+        synonyms = reference_for(truth, thesaurus, data) if truth else None
+
+    result: dict[str, Any] = {"entries": len(thesaurus.heads())}
+    lines = [f"Entries   {result['entries']:,}"]
+    if data:
+        coverage = thesaurus.coverage(data.corpus.frequencies)
+        result["coverage"] = asdict(coverage)
+        lines.append(f"Coverage  {coverage}")
+    if synonyms:
+        ranks = inverse_ranks(thesaurus, synonyms)
+        result |= {"invr": ranks.invr, "invr_words": ranks.words}
+        lines.append(
+            f"INVR      {_figure(ranks.invr)} over the {ranks.words:,} words that both list"
+        )
+    for name, ratings in rated.items():
+        found = correlation(thesaurus, ratings, _matcher(chosen))
+        result.setdefault("correlations", {})[name] = asdict(found)
+        lines.append(
+            f"Spearman  {_figure(found.spearman)} over {found.covered:,} of {found.pairs:,} pairs "
+            f"({found.listed:,} listed), {Path(name).name}"
+        )
+    print(json.dumps(result, ensure_ascii=False) if as_json else "\n".join(lines))
+    if len(lines) == 1:
+        logger.info("For more, give --text, --reference or --pairs.")
+
+
+def _figure(value: float | None) -> str:
+    return "undefined" if value is None else f"{value:.3f}"
+
+
+@app.command()
+def recover(
+    texts: o.Texts,
+    source: Source = "strong-neighbours",
+    settings: Settings = None,
+    pairs: Annotated[int, Option(min=4, max=10_000, help="How many pairs to delete.")] = 150,
+    window: Annotated[int, Option(min=1, max=10, help="How far apart a pair's words may be.")] = 3,
+    least: Annotated[
+        int | None,
+        Option(min=1, help="Use words seen from this many times to 5 times as many."),
+    ] = None,
+    as_json: o.Json = False,
+    min_count: MinCount = 2,
+    tokenizer: o.Tokenizer = None,
+    tokenizer_model: o.TokenizerModel = None,
+    lowercase: o.Lowercase = None,
+    digits: o.Digits = None,
+    sentences: o.Sentences = None,
+    normalize: o.Normalize = None,
+    encoding: o.Encoding = None,
+    field: o.Field = None,
+    seed: o.Seed = 0,
+    plugins: o.Plugins = None,
+) -> None:
+    """Run Dagan's data-recovery test: tell deleted word pairs from pairs that never occurred."""
+    parameters = dict(locals())
+    from lmcore.progress import showing_progress
+    from lmcore.workbench import recovery
+
+    chosen = _source(parameters)
+    with showing_progress():
+        data = _training(parameters)
+        assert data is not None
+        result = recovery.recover(data, chosen, pairs, window, least)
+    if as_json:
+        print(json.dumps(asdict(result)))
+        return
+    print(
+        f"{result.pairs:,} deleted pairs and as many never seen, of words that occur "
+        f"{result.least:,} to {result.most:,} times\n\n{'':20} Accuracy    AUC"
+    )
+    for name, found in (chosen.name, result.similarity), ("frequency alone", result.frequency):
+        print(f"{name:20} {found.accuracy:8.1%}  {found.auc:.3f}")

@@ -17,6 +17,8 @@ from lmcore.storage.stored import require
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
 
+NEIGHBOURS = 6  # similar words for each word, as in the paper
+
 
 @dataclass(eq=False, repr=False)
 class SimilarPairs:

@@ -80,7 +80,7 @@ class Matcher:
         from scipy.sparse import csr_array
 
         entries, spellings = listed.vocabulary, self.spellings(vocabulary.words)
-        heads = {entries[number]: number for number in np.flatnonzero(listed.sizes).tolist()}
+        heads = listed.heads()
         own_list, entry = self.match(spellings, heads), self.match(spellings, entries.index)
         words, known = np.flatnonzero(own_list), np.flatnonzero(entry)
         reached = np.isin(np.arange(len(entries)), entry[known])

@@ -114,6 +114,10 @@ class Thesaurus(Stored, kind="thesaurus"):
         """How many neighbours each id has."""
         return np.diff(self.weights.indptr)
 
+    def heads(self) -> dict[str, int]:
+        """The words that have neighbours, with their ids."""
+        return {self.vocabulary[number]: number for number in np.flatnonzero(self.sizes).tolist()}
+
     def neighbours(self, word: str) -> list[tuple[str, float]]:
         """A word's neighbours and their similarities, nearest first. An unknown word has none."""
         if (row := self.vocabulary.index.get(word)) is None:

@@ -8,7 +8,7 @@ from pydantic import Field
 from lmcore import InputError, Model, SimilaritySource, Smoother, Training, hookimpl
 from lmcore.components.base import nested
 from lmcore.limits import MAX_ORDER
-from lmcore.similarity.averaging import AveragedInformation
+from lmcore.similarity.averaging import NEIGHBOURS, AveragedInformation
 from lmcore.similarity.backing import (
     SimilarityBackoff,
     SimilarityBigrams,
@@ -19,8 +19,6 @@ from lmcore.similarity.backing import (
 from lmcore.similarity.pairs import mutual_information, pair_counts
 from lmcore.similarity.ranked import nearest
 from lmcore.text.vocabulary import BOS
-
-NEIGHBOURS = 6  # as in the paper
 
 
 class Dagan(Smoother):

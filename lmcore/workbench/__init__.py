@@ -1,0 +1,1 @@
+"""Building, inspecting and measuring thesauri: what `lmcore thesaurus` runs."""

@@ -1,0 +1,64 @@
+"""From what is typed on the command line to a thesaurus."""
+
+import re
+from pathlib import Path
+from typing import Any
+
+from lmcore.components.source import SimilaritySource
+from lmcore.errors import InputError
+from lmcore.registry import Registry
+from lmcore.similarity.listed import FileSource
+from lmcore.similarity.ranked import LIST_LENGTH
+from lmcore.similarity.thesaurus import Thesaurus
+from lmcore.storage.files import suffix
+from lmcore.text.preprocess import Preprocessor
+from lmcore.text.reader import read_corpus
+from lmcore.text.settings import Reading, TextSettings
+from lmcore.text.sources import Text
+from lmcore.text.vocabulary import Vocabulary
+from lmcore.training import Training
+
+FORMATS = {".dat": "mythes", ".tab": "wordnet", ".lsp": "lin", ".vec": "vectors"}
+
+
+def choose_source(written: str, options: dict[str, Any], registry: Registry) -> SimilaritySource:
+    """The source for NAME, NAME:PATH, or a PATH whose suffix tells its format (else FreDist)."""
+    name, _, path = written.partition(":")
+    file = Path(written).expanduser()
+    is_path = file.exists() or re.search(r"[./\\]", name) is not None
+    if is_path and name not in registry.components[SimilaritySource.kind]:
+        suffixes = map(suffix, sorted(file.glob("*")) or [file])
+        name, path = next((FORMATS[s] for s in suffixes if s in FORMATS), "fredist"), written
+    table = {"use": name} | ({"path": path} if path else {}) | options
+    return SimilaritySource.parse(table, registry=registry)
+
+
+def read_training(
+    text: Text, settings: dict[str, Any], reading: dict[str, Any], min_count: int = 1, seed: int = 0
+) -> Training:
+    preprocessor = Preprocessor.of(TextSettings.parse(settings))
+    raw = read_corpus(text, preprocessor, Reading.parse(reading))
+    corpus = raw.recode(Vocabulary.by_frequency(raw.vocabulary.words, raw.frequencies, min_count))
+    corpus.original = None
+    return Training(corpus, seed=seed, preprocessor=preprocessor)
+
+
+def thesaurus_of(source: SimilaritySource, data: Training | None) -> Thesaurus:
+    """A source's thesaurus over the words of a text or, with no text, over its own entries."""
+    if data is not None:
+        return data.thesaurus(source)
+    if not isinstance(source, FileSource):
+        raise InputError(
+            f"'{source.name}' needs a text: TEXT for `build`, --text for `show` and `evaluate`"
+        )
+    return source.entries().top(source.k or LIST_LENGTH)
+
+
+def reference_for(
+    source: SimilaritySource, thesaurus: Thesaurus, data: Training | None
+) -> Thesaurus:
+    """A source's thesaurus over the vocabulary of the one that it will judge."""
+    if data is None and isinstance(source, FileSource):
+        length = source.k or LIST_LENGTH
+        return source.project(thesaurus.vocabulary, length).top(length)
+    return thesaurus_of(source, data)

@@ -1,0 +1,96 @@
+"""How far a thesaurus agrees with a reference thesaurus, and with people's ratings."""
+
+import csv
+import math
+import re
+from dataclasses import dataclass
+
+import numpy as np
+
+from lmcore.errors import InputError
+from lmcore.similarity.matching import Matcher
+from lmcore.similarity.pairs import lookup, with_values
+from lmcore.similarity.thesaurus import Thesaurus
+from lmcore.storage.files import PathLike, display, read_lines
+
+_RATING = re.compile(r"[-+]?(\d+([.,]\d*)?|[.,]\d+)([eE][-+]?\d+)?")
+_ROW = "A row is two words and a rating, separated by tabs, semicolons, commas or spaces"
+
+
+@dataclass(frozen=True)
+class InverseRanks:
+    invr: float | None
+    """The sum of 1/rank over a word's true synonyms, averaged over the words."""
+    words: int
+    """The words that have neighbours in both thesauri."""
+
+
+@dataclass(frozen=True)
+class Correlation:
+    spearman: float | None
+    pairs: int
+    """In the file."""
+    covered: int
+    """Pairs of two different words that both have neighbours. The correlation is over these."""
+    listed: int
+    """Covered pairs in which one word lists the other. The rest have similarity 0."""
+
+
+def inverse_ranks(thesaurus: Thesaurus, reference: Thesaurus) -> InverseRanks:
+    """INVR against a reference over the same vocabulary."""
+    inverse = with_values(thesaurus.weights, 1 / (1 + thesaurus.ranks()))
+    total = float(inverse.multiply(reference.weights.astype(bool)).sum())
+    words = int(np.count_nonzero((thesaurus.sizes > 0) & (reference.sizes > 0)))
+    return InverseRanks(total / words if words else None, words)
+
+
+def correlation(
+    thesaurus: Thesaurus, rated: list[tuple[str, str, float]], matcher: Matcher
+) -> Correlation:
+    """Spearman's correlation of the ratings with the higher of sim(a, b) and sim(b, a)."""
+    from scipy.stats import spearmanr
+
+    firsts, seconds, ratings = zip(*rated, strict=True)
+    spellings = matcher.spellings(firsts + seconds)
+    a, b = matcher.match(spellings, thesaurus.heads()).reshape(2, -1)
+    covered = (a > 0) & (b > 0) & (a != b)
+    entries = lookup(thesaurus.weights)
+    scores, human = np.maximum(entries(a, b), entries(b, a))[covered], np.array(ratings)[covered]
+    varies = covered.any() and np.ptp(scores) > 0 and np.ptp(human) > 0
+    rho = float(spearmanr(scores, human).statistic) if varies else None
+    return Correlation(rho, len(rated), len(scores), int(np.count_nonzero(scores)))
+
+
+def read_ratings(path: PathLike, encoding: str = "utf-8") -> list[tuple[str, str, float]]:
+    """Rated word pairs. A header, `#` comments and a first column of row numbers are skipped.
+
+    The rating is the first number after the two words, as in SimLex-999's own file.
+    """
+    rated: list[tuple[str, str, float]] = []
+    separator, header = None, False
+    for number, line in read_lines(path, encoding):
+        if not line.strip(" \t;,") or line.startswith("#"):
+            continue
+        where = f"{display(path)}, line {number}"
+        if not rated:
+            spaced = len(line.split()) > 2 and not re.search(r"\D,", line)
+            separator = next((s for s in "\t;" if s in line), " " if spaced else ",")
+        try:
+            fields = next(csv.reader([line], delimiter=separator or ",", skipinitialspace=True))
+        except csv.Error as error:
+            raise InputError(f"{where}: {error}") from None
+        fields = [field.strip() for field in fields]
+        if len(fields) > 3 and fields[0].isdecimal() and not _RATING.fullmatch(fields[2]):
+            del fields[0]
+        ratings = [float(f.replace(",", ".")) for f in fields[2:] if _RATING.fullmatch(f)]
+        if separator == " " and len(fields) > 3 and not _RATING.fullmatch(fields[2]):
+            ratings = []  # a word with a space in it: there is no telling where the second starts
+        if ratings and math.isfinite(ratings[0]) and all(fields[:2]):
+            rated.append((fields[0], fields[1], ratings[0]))
+        elif rated or header:
+            raise InputError(f"{where}: cannot read {line[:60]!r}. {_ROW}.")
+        else:
+            header = True
+    if not rated:
+        raise InputError(f"{display(path)} holds no rated pair. {_ROW}.")
+    return rated
