@@ -157,6 +157,13 @@ class Preprocessor(Stored, kind="preprocessor"):
                     yield start, end
             opened = True
 
+    def same_as(self, other: "Preprocessor") -> bool:
+        """Whether the two make the same tokens of any text."""
+        theirs = other.stored_fields()
+        return all(
+            np.array_equal(value, theirs[name]) for name, value in self.stored_fields().items()
+        )
+
     def flags(self) -> list[str]:
         """The command-line flags that ask for these settings."""
         flags = [

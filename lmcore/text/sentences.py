@@ -45,6 +45,8 @@ def _ends_sentence(end: re.Match[str]) -> bool:
         return False
 
     before = text[max(end.start() - _LOOK_BACK, 0) : end.start()]
+    if not following[0].isupper():  # a script without case: folding must not change the answer
+        before = before.upper()
     word = before.rstrip(" ").rpartition(" ")[2]
     if word.isalpha() and word.islower() and len(word) > 1 and word not in ABBREVIATIONS:
         return True  # the usual case, settled early

@@ -133,7 +133,7 @@ class French(_Words):
         return " ".join(["-".join(parts), *reversed(clitics)])
 
 
-_CONTRACTION = re.compile(r"(?<![-'&@_])(?:n't|'(?:s|re|ve|ll|d|m))$", re.IGNORECASE)
+_CONTRACTION = re.compile(r"(?<![-'&@_./])(?:n't|'(?:s|re|ve|ll|d|m))$", re.IGNORECASE)
 
 
 class English(_Words):

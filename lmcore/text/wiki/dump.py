@@ -1,5 +1,6 @@
 """Reading a MediaWiki XML dump, one page at a time."""
 
+import logging
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import IO, Any
@@ -10,6 +11,8 @@ from lmcore.text.sources import Block, document_block
 from lmcore.text.wiki.markup import Renderer
 from lmcore.text.wiki.prose import paragraphs
 
+logger = logging.getLogger(__name__)
+
 MAX_PAGE_CHARACTERS = 1 << 24  # Wikipedia allows 2 MiB
 _FIELDS = ("namespace", "title", "ns", "model", "text")
 _CHUNK = 1 << 18
@@ -17,6 +20,7 @@ _CHUNK = 1 << 18
 
 @dataclass(frozen=True)
 class Article:
+    title: str
     line: int
     wikitext: str
     """Of its last revision."""
@@ -68,7 +72,8 @@ class _Pages:
             if name == "namespace" and self.key.removeprefix("-").isdecimal():
                 self.namespaces[int(self.key[:9])] = self.page[name]
         elif name == "page" and self.is_article():
-            self.articles.append(Article(self.parser.CurrentLineNumber, self.page.get("text", "")))
+            title, text = self.page.get("title", ""), self.page.get("text", "")
+            self.articles.append(Article(title, self.parser.CurrentLineNumber, text))
 
     def is_article(self) -> bool:
         if "redirect" in self.page or self.page.get("model", "wikitext") != "wikitext":
@@ -98,7 +103,14 @@ def article_blocks(file: IO[bytes], source: str) -> Iterator[Block]:
     while True:
         data = file.read(_CHUNK)
         if articles := pages.feed(data):
-            prose = ("\n".join(paragraphs(renderer.render(page.wikitext))) for page in articles)
+            prose = (_prose(article, renderer, source) for article in articles)
             yield document_block(prose, source, articles[0].line)
         if not data:
             return
+
+
+def _prose(article: Article, renderer: Renderer, source: str) -> str:
+    rendered = renderer.render(article.wikitext)
+    if rendered is None:
+        logger.warning(f"{source}: left out {article.title!r:.80}, whose markup is too broken")
+    return "\n".join(paragraphs(rendered or ""))

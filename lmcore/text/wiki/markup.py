@@ -32,17 +32,25 @@ _ASIDES = (
 _OPENING = re.compile(rf"<!--|<({'|'.join(_FORMULAS + _ASIDES)})(?:\s[^<>]*)?/?>", re.I)
 _BLOCK_TAGS = ("blockquote", "p", "div", "center", "poem")
 _TABLE_EDGE = re.compile(r"^(?:[: \t]*(?P<open>\{\|)|[ \t]*(?P<close>\|\})(?!\})|==)", re.M)
+_TAG = re.compile(r"<(?!br|hr)[a-z]", re.I)
+_MOST_UNCLOSED = 300  # the parser reads to the end of the page for each
 
 
 class Renderer:
     def __init__(self, namespaces: Mapping[int, str]) -> None:
-        self._parse = import_extra("mwparserfromhell", "wiki").parse
+        self._library = import_extra("mwparserfromhell", "wiki")
         self._namespaces = namespaces
 
-    def render(self, wikitext: str) -> str:
+    def render(self, wikitext: str) -> str | None:
+        """None if the markup is too broken to read."""
         # Notes and tables are half of a page, and hold most of its broken markup.
         wikitext = "".join(_outside_tables("".join(_outside_asides(wikitext))))
-        return self._text(self._parse(wikitext, skip_style_tags=True))
+        if _unclosed(wikitext) > _MOST_UNCLOSED:
+            return None
+        try:
+            return self._text(self._library.parse(wikitext, skip_style_tags=True))
+        except (RecursionError, self._library.parser.ParserError):
+            return None
 
     def _text(self, code: Any) -> str:
         return "".join(map(self._node, code.nodes)) if code else ""
@@ -99,6 +107,12 @@ class Renderer:
             return NOTHING + " "
         content = NOTHING + self._text(tag.contents)
         return f"\n\n{content}\n\n" if name in _BLOCK_TAGS else content
+
+
+def _unclosed(text: str) -> int:
+    tags = len(_TAG.findall(text)) - text.count("</") - text.count("/>")
+    brackets = [(text.count(left) - text.count(right)) // 2 for left, right in ("{}", "[]")]
+    return max(tags, *brackets)
 
 
 def _outside_asides(text: str) -> Iterator[str]:

@@ -24,9 +24,11 @@ _STOPS = ".!?…。！？।؟۔։።"
 _FINISHED = re.compile(rf"""[{_STOPS}][\s"'”’»“)\]」』]{{0,4}}$""")
 # A template stands for words if it follows a space in mid-sentence, or if the sentence goes on.
 _WORDS_MISSING = re.compile(
-    rf"""(?<=[^{_STOPS}"”» ] ){UNKNOWN}|(?<=[(\[$£€/"“]){UNKNOWN}(?![ {UNKNOWN}]|$)"""
+    rf"""(?<=[^{_STOPS}"”» ] ){UNKNOWN}|(?<=[(\[$£€/]){UNKNOWN}"""
     rf"|(?:^|(?<=[{_STOPS}] )){UNKNOWN}(?=[,;:]| (?P<next>\w))"
 )
+_TYPED_NOTE = re.compile(r"(?<=[.,])(?:\[\d{1,3}\])+")
+_NOTE_BETWEEN = re.compile(rf"(?<=[a-z]{{2}}[.,])[{NOTHING}{UNKNOWN}]+(?=[^\W\d_])")
 _PARENTHESIS = re.compile(r" ?\(([^()]*)\)")
 _MARKUP = re.compile(rf"{GAP}|\{{\{{|\}}\}}|\[\[|\]\]|\||</?[a-z]+[ />]|https?://|==")
 
@@ -89,12 +91,13 @@ def _without_emphasis(line: str) -> str:
 
 
 def _tidy(text: str) -> str:
+    text = _NOTE_BETWEEN.sub(" ", _TYPED_NOTE.sub(NOTHING, text))
     text = " ".join(text.replace(NOTHING, "").split())
     text = _WORDS_MISSING.sub(lambda found: "" if (found["next"] or "").isupper() else GAP, text)
     text = text.replace(UNKNOWN, "")
     for _ in range(2):  # one inside another
         text = _PARENTHESIS.sub(_whole_parts, text)
-    return re.sub(r" (?=[,.](?: |$))", "", " ".join(text.split()))
+    return re.sub(r"(?<!\.) (?=[,.](?: (?!\.)|$))", "", " ".join(text.split()))
 
 
 def _whole_parts(parenthesis: re.Match[str]) -> str:

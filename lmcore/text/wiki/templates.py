@@ -17,16 +17,24 @@ _SILENT = re.compile(
 _CONSTANTS = {
     **dict.fromkeys(["nbsp", "spaces", "thinsp", "space"], " "),
     **dict.fromkeys(["snd", "spnd", "spaced ndash", "sndash"], " – "),
-    "ndash": "–", "mdash": "—", "'": "'", "'s": "'s", "=": "=", "°c": "°C", "%": "%",
+    "ndash": "–",
+    "mdash": "—",
+    "'": "'",
+    "'s": "'s",
+    "=": "=",
+    "°c": "°C",
+    "%": "%",
     **{name: name for name in ("e", "er", "re", "1er", "1re", "etc.")},
-    "av jc": "av. J.-C.", "ap jc": "apr. J.-C.", "j.-c.": "J.-C.",
+    "av jc": "av. J.-C.",
+    "ap jc": "apr. J.-C.",
+    "j.-c.": "J.-C.",
 }
 _PATTERNS = {
     **dict.fromkeys(
         [
             *("nowrap", "nobr", "small", "smaller", "big", "sc", "smallcaps", "pc", "em", "sub"),
             *("sup", "exp", "abbr", "abréviation", "tooltip", "vanchor", "nihongo", "japonais"),
-            *("ill", "lien", "flag", "sic", "refnec", "référence nécessaire", "var", "mvar"),
+            *("ill", "flag", "sic", "refnec", "référence nécessaire", "var", "mvar"),
         ],
         "{1}",
     ),
@@ -72,6 +80,8 @@ def expand(name: str, argument: Arguments) -> str | None:
         return " ".join(filter(None, map(argument, "123"))) or None
     if name in ("convert", "cvt"):
         return _measure(*map(argument, "1234"))
+    if name == "lien":
+        return argument("texte") or argument("fr") or argument("1") or None
     if name == "transl":
         return argument("3") or argument("2")
     if name == "as of" and argument("1"):
