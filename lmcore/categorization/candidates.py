@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from copy import deepcopy
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, cast
 
 from lmcore.components.base import set_option
 from lmcore.components.classifier import Classifier
@@ -38,7 +38,7 @@ def candidates(
     registry: Registry,
 ) -> list[Candidate]:
     """An option goes to each classifier that has it. `sweep` varies what each one suggests."""
-    kinds = [registry.get(Classifier.kind, name) for name in dict.fromkeys(names)]
+    kinds = [cast(type[Classifier], registry.get(Classifier.kind, name)) for name in names]
     known = {option for kind in kinds for option in kind.model_fields}
     for option in [*options, *([_head(vary[0])] if vary else [])]:
         if option not in known:

@@ -15,6 +15,7 @@ logger = logging.getLogger(__name__)
 
 _LABELS = "label labels class category topic sentiment target étiquette classe catégorie"
 _TEXTS = "text texte document content contenu body message sentence review comment tweet"
+_NUMBERING = ("", "id", "index", "unnamed: 0")
 _TITLE_ROWS = 10
 
 
@@ -106,7 +107,8 @@ def place(column: Wanted, other: Wanted | None, header: Row, source: str) -> int
     found = column.find(header.cells) if column.number is None else column.number
     if other is not None and not column.given:
         taken = other.find(header.cells) if other.number is None else other.number
-        rest = [at for at, name in enumerate(header.cells) if name.strip() and at != taken]
+        useful = (at for at, name in enumerate(header.cells) if fold(name) not in _NUMBERING)
+        rest = [at for at in useful if at != taken]
         if found in (None, taken):
             found = rest[0] if len(rest) == 1 else None
     if found is None or found >= len(header.cells):
@@ -138,7 +140,7 @@ def warn_of_header(labels: list[str], texts: list[str], where: str) -> None:
     sizes = Counter(labels)
     lone = sizes[labels[0]] == 1 and len(sizes) - 1 <= len(labels) / 2
     if lone and len(texts[0].split()) <= min(3, median(len(t.split()) for t in texts[:99]) - 1):
-        logger.warning(
-            f"{where} is read as a document, but looks like a header. If it is one, add "
-            f"--label-field {labels[0]!r:.60} --field {texts[0].strip()!r:.60}."
-        )
+        label, text = labels[0], texts[0].strip()
+        fix = f"add --label-field {label!r:.60} --field {text!r:.60}" if text else "remove it"
+        kind = "header" if text else "title"
+        logger.warning(f"{where} is read as a document, but looks like a {kind}. If so, {fix}.")

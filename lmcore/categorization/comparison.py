@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from lmcore.categorization.documents import Labelled
+from lmcore.categorization.documents import Label, Labelled
 from lmcore.categorization.evaluation import HeldOut, Result, evaluate_splits, split_masks
 from lmcore.categorization.metrics import METRICS
 from lmcore.categorization.reading import Examples
@@ -106,7 +106,7 @@ class Study:
 def retest(trained: Trained, test: Examples, seed: int = 0) -> Comparison:
     """A saved classifier on a test set."""
     documents = trained.extractor.documents(test.texts, trained.vocabulary)
-    classes = [str(label) for label in trained.classes]  # files spell integer labels as text
+    classes: list[Label] = [*map(str, trained.classes)]  # files spell integer labels as text
     result = HeldOut(documents, test.labels, classes, seed).result(trained)
     return Comparison({trained.recipe["use"]: result}, len(documents), 0)
 

@@ -197,6 +197,11 @@ def _labelled_rows(content: str, file: Path, label: Wanted, text: Wanted) -> lis
     if rows and not header:
         if not (label.given or text.given):
             check_first_column(rows, source)
+        if column is None and (width := min(len(row.cells) for row in rows)) > 2:
+            logger.warning(
+                f"{source} has {width} columns and no header that is known, so all but column "
+                f"{at + 1} are read as the text. To take one, give its number with --field."
+            )
         warn_of_header(labels, texts, f"{source}, line {rows[0].line}")
     return list(zip(texts, labels, strict=True))
 

@@ -5,13 +5,14 @@ import unicodedata
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import count
-from typing import Self
+from typing import Self, get_args
 
 import numpy as np
-from pydantic import PositiveInt
+from pydantic import PositiveInt, field_validator
 
 from lmcore.categorization.documents import Documents
 from lmcore.categorization.stop_words import stop_words
+from lmcore.errors import did_you_mean
 from lmcore.kernels import stream_map
 from lmcore.options import InputPath, Options
 from lmcore.storage.files import read_lines
@@ -43,6 +44,14 @@ class WordSettings(Options):
     """Drop its stop words. Default: `en` for `letters`, and otherwise `none`."""
     stop_words: InputPath | None = None
     """A file of words to drop, in place of the default list."""
+
+    @field_validator("tokenizer")
+    @classmethod
+    def _check_tokenizer(cls, name: str) -> str:
+        names = "letters", *get_args(TextSettings.model_fields["tokenizer"].annotation)
+        if name not in names:
+            raise ValueError(f"unknown tokeniser '{name}'. {did_you_mean(name, names)}")
+        return name
 
 
 @dataclass(eq=False, repr=False)

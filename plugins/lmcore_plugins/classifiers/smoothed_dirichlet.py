@@ -67,6 +67,8 @@ class SmoothedDirichlet(Classifier):
             mass = excess.sum(axis=1)
             gains.data *= p + excess.data
             bias = np.log1p(mass) - gains.sum(axis=1) / (1 + mass)
+        # A class of empty documents has alpha = p_g, which is near every smoothed document.
+        bias[np.diff(excess.indptr) == 0] = -1
         return DirichletScorer(background, excess, self.weight, bias)
 
 

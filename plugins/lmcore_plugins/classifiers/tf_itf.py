@@ -6,6 +6,10 @@ from lmcore import Classifier, hookimpl
 from lmcore.categorization.documents import Labelled
 from lmcore.categorization.scorer import LinearScorer
 
+# The formula is negative for a word that outnumbers the documents, which would then count against
+# the classes that use it. With a few long documents, that is every telling word.
+LEAST_ITF = 0.01
+
 
 class TfItf(Classifier):
     """Weighs a word by its saturated count in a class, and by its rarity in the collection."""
@@ -15,7 +19,7 @@ class TfItf(Classifier):
     def fit(self, data: Labelled) -> LinearScorer:
         weights = data.normalised_counts()
         t, frequency = weights.data, data.frequencies[weights.indices]
-        itf = np.log2((len(data) + 1) / (frequency + 0.5))
+        itf = np.maximum(np.log2((len(data) + 1) / (frequency + 0.5)), LEAST_ITF)
         weights.data = t / (t + 1) * itf
         return LinearScorer(weights, relative=True)
 
