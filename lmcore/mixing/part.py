@@ -42,6 +42,8 @@ class Part(Stored):
 
     names: Sequence[str]
     """What to call each distribution."""
+    title: str = ""
+    """If given, an explanation gathers the distributions under it."""
     order: int = 1
     """It reads `order - 1` words back in the sentence."""
     uses_document: bool = False
@@ -64,7 +66,7 @@ class Part(Stored):
     def explain(self, history: Histories, word: int, weights: np.ndarray) -> list[Step]:
         """A step for each distribution that has a weight, with what it adds to the mixture."""
         found = self.evidence(history, np.array([word], np.int32)).probabilities[0]
-        return [
+        steps = [
             Step(
                 f"{name}: {weight:.3g} × {probability:.3g}",
                 float(weight * probability),
@@ -75,6 +77,10 @@ class Part(Stored):
             )
             if weight > 0
         ]
+        if not (self.title and steps):
+            return steps
+        steps.sort(key=lambda step: -(step.probability or 0))
+        return [Step(f"{self.title}, weight {weights.sum():.3g}", float(weights @ found), steps)]
 
     def reasons(self, history: Histories, word: int, column: int, weight: float) -> list[Step]:
         """What lies behind one distribution's probability. Scale any amounts by `weight`."""

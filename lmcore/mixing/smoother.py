@@ -86,7 +86,9 @@ class Mixing(Smoother):
         run = min(_RUN, 1 + int(positions.max()) // (4 * _CHECKED_ONE_IN))
         checked = positions // run % _CHECKED_ONE_IN == 1
         gate = fit_gate(evidence, checked, self.hidden_units, data.seed)
-        if not gate.trust:
+        if len(parts) == 1:
+            logger.warning(f"With these options, {self.name} adds nothing to its base.")
+        elif not gate.trust:
             logger.warning(
                 f"{self.name} shows no sure gain on its {total:,} validation tokens, so it gives "
                 "the probabilities of its base. More text, or more validation text, may help."

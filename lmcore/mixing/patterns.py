@@ -1,0 +1,164 @@
+"""Evidence from histories seen through a pattern: some words skipped, some known by their group.
+
+A pattern gives a distribution for each length of its context. Their supports are the weights that
+interpolated Kneser-Ney would give them, and the gate corrects those.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Self
+
+import numpy as np
+
+from lmcore.mixing.groups import Groups
+from lmcore.mixing.part import Evidence, Part
+from lmcore.mixing.table import Column, Table
+from lmcore.model import PAD, Histories, Step
+from lmcore.ngrams.trie import NONE
+from lmcore.storage.stored import Stored
+from lmcore.text.corpus import Corpus
+from lmcore.text.vocabulary import BOS, Vocabulary
+
+_EXAMPLES = 4
+
+
+def windows(histories: Histories, n: int) -> np.ndarray:
+    """Row b has each history's word b + 1 places back. `<s>` repeats before a sentence."""
+    rows = np.ascontiguousarray(histories.last(n).T[::-1])
+    for back in range(1, n):
+        rows[back, rows[back - 1] == BOS] = BOS
+    return rows
+
+
+def _labels(ids: np.ndarray, groups: Groups | None) -> np.ndarray:
+    return ids if groups is None else np.where(ids == PAD, PAD, groups.of[ids])
+
+
+@dataclass(eq=False, repr=False)
+class Pattern(Stored, kind="pattern"):
+    places: list[int]
+    """How far back each label of the context is, the most telling first."""
+    history_groups: Groups | None
+    """What stands for the words of the history, or None for the words themselves."""
+    target_groups: Groups | None
+    """If given, P(w|h) = P(group of w | h) P(w | its group)."""
+    shortest: int
+    """Contexts of fewer labels give no distribution: other patterns have them."""
+    table: Table
+
+    def __post_init__(self) -> None:
+        if not (self.places and min(self.places) > 0 <= self.shortest <= len(self.places)):
+            raise ValueError("a pattern looks back at least one place, and gives a distribution")
+        self.lengths = range(self.shortest, len(self.places) + 1)
+
+    @classmethod
+    def count(
+        cls,
+        text: Corpus,
+        places: Sequence[int],
+        history_groups: Groups | None = None,
+        target_groups: Groups | None = None,
+        shortest: int = 1,
+        min_count: int = 1,
+    ) -> Self:
+        predicted = text.tokens != BOS
+
+        def column(back: int, groups: Groups | None) -> Column:
+            ids = text.tokens
+            for _ in range(back):
+                ids = np.where(predicted, np.roll(ids, 1), np.int32(BOS))
+            ids = ids[predicted]
+            return (ids, len(text.vocabulary)) if groups is None else (groups.of[ids], groups.size)
+
+        context = (column(back, history_groups) for back in places)
+        table = Table.count(context, column(0, target_groups), min_count)
+        return cls(list(places), history_groups, target_groups, shortest, table)
+
+    def nodes(self, window: np.ndarray) -> list[np.ndarray]:
+        """The context of each of `lengths`, for each history."""
+        nodes = [np.zeros(window.shape[1], np.int64)]
+        for back in self.places:
+            labels = _labels(window[back - 1], self.history_groups)
+            nodes.append(self.table.extend(nodes[-1], labels))
+        return nodes[self.shortest :]
+
+    def evidence(self, window: np.ndarray, words: np.ndarray) -> Evidence:
+        nodes, groups = np.array(self.nodes(window)), self.target_groups
+        seen = nodes != NONE
+        targets = np.tile(_labels(words, groups), len(nodes))
+        probabilities = self.table.probabilities(nodes.ravel(), targets).reshape(nodes.shape)
+        if groups is not None:
+            probabilities *= groups.within[words]
+        left = np.where(seen, self.table.left[nodes], 1)
+        support = 1 - left
+        support[:-1] *= np.cumprod(left[:0:-1], axis=0)[::-1]
+        counts = np.log1p(self.table.counts[nodes] * seen, dtype=np.float32)
+        features = np.concatenate([counts, np.log(left)])
+        return Evidence(probabilities.T, support.T, features.T)
+
+    def name(self, length: int) -> str:
+        """Such as `word _ word → group`."""
+        label = "word" if self.history_groups is None else "group"
+        places = self.places[:length]
+        context = [label if b in places else "_" for b in range(max(places, default=0), 0, -1)]
+        return " ".join([*context, "→", "word" if self.target_groups is None else "group"])
+
+
+@dataclass(eq=False, repr=False)
+class Patterns(Part, kind="patterns"):
+    """Patterns of one family."""
+
+    title: str = field()
+    vocabulary: Vocabulary
+    patterns: list[Pattern]
+
+    def __post_init__(self) -> None:
+        self._columns = [(pattern, n) for pattern in self.patterns for n in pattern.lengths]
+        self.names = [pattern.name(length) for pattern, length in self._columns]
+        self.order = 1 + max(max(pattern.places) for pattern in self.patterns)
+
+    def evidence(self, histories: Histories, words: np.ndarray) -> Evidence:
+        window = windows(histories, self.order - 1)
+        return Evidence.join([pattern.evidence(window, words) for pattern in self.patterns])
+
+    def add_distributions(
+        self, histories: Histories, weights: np.ndarray, rows: np.ndarray
+    ) -> None:
+        window, which = windows(histories, self.order - 1), np.arange(len(rows))
+        columns = iter(weights.T)
+        sums: dict[Groups | None, np.ndarray] = {None: rows}
+        for pattern in self.patterns:
+            groups = pattern.target_groups
+            if groups is not None and groups not in sums:
+                sums[groups] = np.zeros((len(rows), groups.size))
+            for nodes in pattern.nodes(window):
+                pattern.table.add(sums[groups], which, nodes, next(columns))
+        for groups, by_group in sums.items():
+            if groups is not None:
+                for row, values in zip(rows, by_group, strict=True):  # a row stays in the cache
+                    row += values.take(groups.of) * groups.within
+
+    def reasons(self, history: Histories, word: int, column: int, weight: float) -> list[Step]:
+        pattern, length = self._columns[column]
+        window = windows(history, self.order - 1)
+        node = pattern.nodes(window)[length - pattern.shortest][0]
+        places, steps = pattern.places[:length], []
+        if places:
+            context = " ".join(
+                self._spell(window[back - 1, 0], pattern.history_groups) if back in places else "_"
+                for back in range(max(places), 0, -1)
+            )
+            steps.append(Step(f"count of '{context}': {pattern.table.counts[node]:,}"))
+        if (groups := pattern.target_groups) is not None and groups.within[word] < 1:
+            share = f"{groups.within[word]:.2g} of {self._spell(word, groups)}"
+            steps.append(Step(f"'{self.vocabulary[word]}' is {share}"))
+        return steps
+
+    def _spell(self, word: int, groups: Groups | None) -> str:
+        """A word, or its group as the word and the group's likeliest others."""
+        members = np.flatnonzero(groups.of == groups.of[word]) if groups else []
+        if groups is None or len(members) == 1:
+            return self.vocabulary[word]
+        likeliest = sorted(members, key=lambda other: (other != word, -groups.within[other]))
+        listed = [self.vocabulary[other] for other in likeliest[:_EXAMPLES]]
+        return f"[{' '.join(listed)}{' …' * (len(members) > _EXAMPLES)}]"

@@ -1,0 +1,123 @@
+"""Similarity smoothing at any order: which parts are mixed. The parts are in lmcore.mixing."""
+
+from typing import Annotated, Literal, get_args
+
+import numpy as np
+from pydantic import Field
+
+from lmcore import SimilaritySource, Smoother, Thesaurus, Training, hookimpl
+from lmcore.components.base import nested
+from lmcore.kernels import cores, parallel_map
+from lmcore.mixing.groups import Groups, cluster
+from lmcore.mixing.histories import SimilarHistories
+from lmcore.mixing.part import Part
+from lmcore.mixing.patterns import Pattern, Patterns
+from lmcore.mixing.smoother import Mixing
+from lmcore.mixing.targets import SimilarTargets
+from lmcore.options import OneOrMore
+from lmcore.progress import progress
+from lmcore.similarity.ranked import nearest
+
+Kind = Literal["orders", "histories", "targets", "groups", "skips"]
+Shape = tuple[tuple[int, ...], Groups | None, Groups | None, int]
+"""The places, history groups, target groups and shortest context of a `Pattern`."""
+
+NEIGHBOURS = 40
+TOKENS_PER_COUNT = 4_000_000
+"""A context must occur once in this many tokens to be kept, which bounds the tables' growth."""
+
+_WORDS = "orders"
+_SKIPS = [((2, 3), 1), ((1, 3, 4), 2), ((3, 4), 1), ((4,), 1)]
+
+
+class Similarity(Mixing):
+    """Mixes a base model with what similar words predict, by weights learned from the history."""
+
+    name = "similarity"
+
+    thesaurus: SimilaritySource = nested("distributional")
+    """Where the neighbours and the groups come from. Unless it sets k, 40 neighbours are used."""
+    evidence: Annotated[list[Kind], OneOrMore] = list(get_args(Kind))  # noqa: RUF012
+    """The kinds of part that are mixed with the base."""
+    groups: Annotated[list[Annotated[int, Field(ge=2, le=5000)]], OneOrMore] = Field(
+        [40, 150, 500], max_length=8
+    )
+    """The words are clustered once for each of these numbers of groups."""
+    refine: int = Field(2, ge=0, le=20)
+    """Passes that move words between groups to suit the training bigrams; 0 keeps the thesaurus's."""
+
+    def own_parts(self, data: Training) -> list[Part]:
+        if self.order == 1:
+            return []
+        # Kneser-Ney's unigram counts, as the parts are mostly asked about unseen n-grams.
+        variety = np.bincount(data.counts(2).bigrams().indices, minlength=len(data.vocabulary))
+        families = self._count(data, self._shapes(data, variety))
+        parts: list[Part] = []
+        if words := families.pop(_WORDS, None):
+            table = words[0].table
+            if "orders" in self.evidence:
+                parts.append(Patterns("each order alone", data.vocabulary, words))
+            if "histories" in self.evidence:
+                parts.append(SimilarHistories.of(self._near(data), table, min(self.order - 1, 2)))
+            if "targets" in self.evidence:
+                length = min(self.order - 1, 3)
+                parts.append(SimilarTargets.of(self._near(data), table, length, variety))
+        return parts + [Patterns(name, data.vocabulary, found) for name, found in families.items()]
+
+    def _near(self, data: Training) -> Thesaurus:
+        # From the tuning text, so that the gate meets the neighbours and groups it was fitted on.
+        key = "neighbours", self.thesaurus.key(), NEIGHBOURS
+        return data.tuning.shared(key, lambda: nearest(data.tuning, self.thesaurus, NEIGHBOURS))
+
+    def _groupings(self, data: Training) -> list[np.ndarray]:
+        def compute() -> list[np.ndarray]:
+            thesaurus, counts = self._near(data), data.tuning.counts(2)
+            with progress("Grouping words"):
+                return cluster(thesaurus, counts, self.groups, self.refine, data.seed)
+
+        key = "groups", self.thesaurus.key(), tuple(self.groups), self.refine
+        return data.tuning.shared(key, compute)
+
+    def _shapes(self, data: Training, variety: np.ndarray) -> dict[str, list[Shape]]:
+        shapes: dict[str, list[Shape]] = {}
+        if {"orders", "histories", "targets"} & set(self.evidence):
+            shapes[_WORDS] = [((1, 2, 3, 4), None, None, 0)]
+        for of in self._groupings(data) if "groups" in self.evidence else []:
+            groups = Groups.weighted(of, variety)
+            shapes[f"{groups.size} groups"] = [
+                ((1, 2, 3, 4), groups, groups, 1),
+                ((1, 2, 3), groups, None, 1),
+                ((1, 2, 3), None, groups, 1),
+            ]
+        if "skips" in self.evidence:
+            shapes["skipped words"] = [(places, None, None, least) for places, least in _SKIPS]
+        return shapes
+
+    def _count(self, data: Training, shapes: dict[str, list[Shape]]) -> dict[str, list[Pattern]]:
+        """Count each shape, as far back as the order allows."""
+        jobs = [
+            (name, (near, history, target, shortest))
+            for name, family in shapes.items()
+            for places, history, target, shortest in family
+            if len(near := [back for back in places if back < self.order]) >= max(shortest, 1)
+        ]
+        least = 1 + len(data.corpus.tokens) // TOKENS_PER_COUNT
+
+        def count(job: tuple[str, tuple]) -> Pattern:
+            min_count = least if job[0] == _WORDS else max(least, 2)
+            pattern = Pattern.count(data.corpus, *job[1], min_count=min_count)  # type: ignore[misc]
+            advance()
+            return pattern
+
+        with progress("Counting patterns", len(jobs)) as advance:
+            # Each thread sorts a copy of the text, so their number is bounded.
+            patterns = parallel_map(count, jobs, min(cores(), 2))
+        families: dict[str, list[Pattern]] = {}
+        for (name, _), pattern in zip(jobs, patterns, strict=True):
+            families.setdefault(name, []).append(pattern)
+        return families
+
+
+@hookimpl
+def lmcore_smoothers() -> list[type[Smoother]]:
+    return [Similarity]
