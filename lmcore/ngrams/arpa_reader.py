@@ -4,32 +4,33 @@ Memory follows what the file holds: the header's counts are only compared with i
 """
 
 import logging
-import re
 from collections.abc import Callable, Iterator
 from contextlib import closing
-from dataclasses import dataclass
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
-from lmcore.errors import InputError
-from lmcore.kernels import cores, kernel, stream_map
-from lmcore.limits import MAX_TOKEN_BYTES
-from lmcore.ngrams.arpa_entries import Entries, WordTable, parse_entries
-from lmcore.ngrams.arpa_sections import Remarks, Sections, byte_blocks, other_encoding, quote
+from lmcore.kernels import cores, parallel_map, stream_map
+from lmcore.limits import MAX_VOCABULARY
+from lmcore.ngrams.arpa_entries import Entries, parse_entries, why_no_entry
+from lmcore.ngrams.arpa_sections import Remarks, Sections, byte_blocks, quote
+from lmcore.ngrams.arpa_words import Words
 from lmcore.ngrams.arpa_writer import LOG_ZERO
 from lmcore.ngrams.backoff import BackoffModel
+from lmcore.ngrams.digests import SCATTER, DigestTable
 from lmcore.ngrams.trie import NONE, Trie
+from lmcore.ngrams.trie_order import appended, trie_order
 from lmcore.ngrams.union import with_ngrams
 from lmcore.progress import progress
 from lmcore.storage.files import PathLike, display
-from lmcore.text.vocabulary import BOS, EOS, SPECIAL, UNK, Vocabulary
+from lmcore.text.vocabulary import BOS, EOS, Vocabulary
 
 logger = logging.getLogger(__name__)
 Found = TypeVar("Found")
 
+_MOST_HASHED = 1 << 25  # bigrams; their table takes up to 48 bytes for each
+_LOST = 2**32 - 1
 _NOISE = 1e-4  # a log10 probability this far above 0 is rounding
-_NUMBER = re.compile(rb"[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?|-inf(inity)?", re.IGNORECASE)
 
 
 def read_arpa(path: PathLike, encoding: str = "utf-8") -> BackoffModel:
@@ -54,17 +55,16 @@ def parse_arpa(path: PathLike, encoding: str = "utf-8") -> tuple[BackoffModel, R
     return _finished(model, remarks), remarks
 
 
-@dataclass
-class _Block:
+class _Block(NamedTuple):
     """N-grams in the order of the file."""
 
     contexts: np.ndarray
+    """The node of each one's context, counted from the first of its order, or _LOST."""
     words: np.ndarray
     orphans: np.ndarray
-    """The ids of the contexts that have no entry, a row each time that one is used."""
-    kept: np.ndarray | slice
-    unknown: int
-    """The first of the block's words that is not in the vocabulary, or -1."""
+    """The ids of each context that is _LOST, a row each."""
+    log10: np.ndarray
+    backoff: np.ndarray
 
 
 class _Reader:
@@ -73,133 +73,111 @@ class _Reader:
     def __init__(self, sections: Sections, advance: Callable[[int], None]) -> None:
         self.sections, self.remarks, self.advance = sections, sections.remarks, advance
         self.order = len(self.remarks.counts)
+        self.bigrams: DigestTable | None = None
+        self.lines: list[tuple[int, np.ndarray]] = []  # of the present section, by block
 
     def unigrams(self) -> BackoffModel:
-        def spellings(entries: Entries) -> list[bytes]:
-            text = entries.text.tobytes()
-            return [text[start : start + size] for start, size in entries.words[:, 1:].tolist()]
-
-        words, values = [], [np.empty((2, 0), np.float32)]
-        lines: list[int] = []
-        for first, entries, found in self._entries(1, spellings):
+        words, lines, values = [], [np.empty(0, np.int64)], []
+        for first, entries, found in self._entries(1, Entries.spellings):
             words += found
             values.append(entries.values)
-            lines += (entries.lines.astype(np.int64) + first).tolist()
-        if not words:
-            raise self.sections.error("the model has no words")
-        places = self._check_words(words, lines)
-
-        # KenLM and older tools take <UNK> for the unknown word.
-        special = [word.encode() for word in SPECIAL]
-        if b"<UNK>" in places and b"<unk>" not in places:
-            special[UNK] = b"<UNK>"
-        for marker in special[BOS], special[EOS]:
-            if marker not in places:
-                self.sections.refusal(f"the 1-grams end without {marker.decode()}")
-        ordinary = [word for word in words if word not in special]
-        # N-grams may use <s> and <unk> unlisted, but an unlisted </s> is never scored.
-        ids = [places.get(word, len(words)) for word in (*special, *ordinary)]
-        self.table = WordTable([*special, *ordinary])
-        self.has_end = special[EOS] in places
-
+            lines.append(entries.lines.astype(np.int64) + first)
+        self.words = Words(words, np.concatenate(lines), self.sections)
         absent = np.array([[-np.inf], [0]], np.float32)
-        log10, backoff = np.concatenate([*values, absent], axis=1).take(ids, axis=1)
+        log10, backoff = np.concatenate([*values, absent], axis=1).take(self.words.places, axis=1)
         log10[BOS] = -np.inf
-        size = len(ids)
-        vocabulary = Vocabulary.of(map(bytes.decode, ordinary), imported=True)
+        size = len(log10)
         trie = Trie(np.arange(size, dtype=np.int32), np.array([size], np.uint32), _bounds(0, size))
-        return self._opened(vocabulary, trie, log10, backoff)
-
-    def _check_words(self, words: list[bytes], lines: list[int]) -> dict[bytes, int]:
-        """The place of each word in the section."""
-        places: dict[bytes, int] = {}
-        for place, word in enumerate(words):
-            if places.setdefault(word, place) != place:
-                raise self._twice(word, lines[places[word]], lines[place])
-            if len(word) > MAX_TOKEN_BYTES:
-                message = f"a word passes the limit of {MAX_TOKEN_BYTES:,} bytes"
-                raise self.sections.error(message, lines[place])
-        text = b"\n".join(words)
-        try:
-            text.decode()
-        except UnicodeDecodeError as error:
-            line = lines[text.count(b"\n", 0, error.start)]
-            raise other_encoding(self.sections.path, line) from None
-        return places
+        return self._opened(self.words.vocabulary, trie, log10, backoff)
 
     def ngrams(self, model: BackoffModel, n: int) -> BackoffModel:
-        trie = model.trie
+        found = self._section(model.trie, n)
+        if len(found.orphans):
+            model = self._with_contexts(model, found)
+        trie, below = model.trie, model.trie.level(n - 1)
+        sizes = below.stop - below.start, len(model.vocabulary)
+        order, starts = trie_order(found.contexts, found.words.view(np.uint32), *sizes)
+        words = appended(trie.words, found.words, order)
+        added = words[len(trie) :]
 
-        def locate(entries: Entries) -> _Block:
-            ids = self.table.ids(entries)
-            if not self.has_end:
-                ids[ids == EOS] = -1
-            unknown = int(ids.argmin()) if ids.min(initial=0) < 0 else -1
+        repeats = np.append(True, added[1:] == added[:-1])
+        repeats[starts[: np.searchsorted(starts, np.uint32(len(repeats)))]] = False
+        if repeats.any():
+            one, other = np.arange(len(added))[order][repeats.argmax() - 1 :][:2]
+            context = trie.spell(found.contexts[[one]] + np.int64(below.start), n - 1)[0]
+            spelt = " ".join(model.vocabulary[word] for word in (*context, found.words[one]))
+            raise self.sections.twice(spelt.encode(), self._line(one), self._line(other))
+        if n == 2 < self.order and not isinstance(order, slice) and len(added) < _MOST_HASHED:
+            firsts = np.repeat(np.arange(below.stop, dtype=np.int32), np.diff(starts))
+            self.bigrams = DigestTable(_digests(firsts, added))
+
+        children = np.concatenate([trie.children[: below.start], starts + np.uint32(len(trie))])
+        trie = Trie(words, children, _bounds(*trie.bounds[:-1], len(words)))
+        log10, backoff = appended(model.log10, found.log10, order), model.backoff
+        if n < self.order:
+            backoff = appended(backoff, found.backoff, order)
+        return self._opened(model.vocabulary, trie, log10, backoff)
+
+    def _section(self, trie: Trie, n: int) -> _Block:
+        def locate(entries: Entries) -> tuple[_Block, np.ndarray] | int:
+            """The block and its lines, or else the place of its first unlisted word."""
+            ids = self.words.ids(entries)
+            if ids.min(initial=0) < 0:
+                return int(ids.argmin())
             ids = ids.reshape(-1, n)
             kept: np.ndarray | slice = slice(None)
             if np.count_nonzero(ids == BOS) > np.count_nonzero(ids[:, 0] == BOS):
                 kept = (ids[:, 1:] != BOS).all(axis=1)
-            ids = ids[kept]
-            contexts = trie.nodes(ids[:, :-1])
-            return _Block(contexts, ids[:, -1].copy(), ids[contexts == NONE, :-1], kept, unknown)
+            ids, (log10, backoff) = ids[kept], entries.values[:, kept]
+            nodes = self._nodes(trie, ids[:, :-1])
+            contexts = np.maximum(nodes - trie.bounds[n - 2], -1).astype(np.uint32)
+            backoff = backoff.copy() if n < self.order else backoff[:0].copy()
+            words, orphans = ids[:, -1].copy(), ids[nodes == NONE, :-1]
+            return _Block(contexts, words, orphans, log10.clip(max=0), backoff), entries.lines[kept]
 
-        blocks = [locate(parse_entries(b"\n", n))]
-        values, lines = [np.empty((2, 0), np.float32)], []
-        for first, entries, block in self._entries(n, locate):
-            if block.unknown >= 0:
-                _, start, size = entries.words[block.unknown]
+        self.lines.clear()
+        none = np.empty(0, np.uint32), np.empty(0, np.int32), np.empty((0, n - 1), np.int32)
+        parts = [_Block(*none, *np.empty((2, 0), np.float32))]
+        for first, entries, found in self._entries(n, locate, self.words.seed):
+            if isinstance(found, int):
                 raise self.sections.error(
-                    f"the word {quote(entries.text[start : start + size].tobytes())} is not among "
-                    "the 1-grams, which list the whole vocabulary. Or this entry lacks a word.",
-                    first + int(entries.lines[block.unknown // n]),
+                    f"the word {quote(entries.spelling(found))} is not among the 1-grams, which "
+                    "list the whole vocabulary. Or this entry lacks a word.",
+                    first + int(entries.lines[found // n]),
                 )
-            blocks.append(block)
-            values.append(entries.values[:, block.kept])
-            lines.append((first, entries.lines[block.kept]))
-            self.remarks.unreachable += len(entries.lines) - len(block.words)
-        contexts = np.concatenate([block.contexts for block in blocks])
-        words = np.concatenate([block.words for block in blocks])
-        orphans = np.concatenate([block.orphans for block in blocks])
-        del blocks
+            block, lines = found
+            self.remarks.unreachable += len(entries.lines) - len(lines)
+            self.lines.append((first, lines))
+            parts.append(block)
+        columns = list(zip(*parts, strict=True))
+        return _Block(*parallel_map(np.concatenate, columns))
 
-        def line_of(entry: int) -> int:
-            return int(np.concatenate([at.astype(np.int64) + first for first, at in lines])[entry])
+    def _line(self, entry: int) -> int:
+        return int(np.concatenate([lines + np.int64(first) for first, lines in self.lines])[entry])
 
-        if len(orphans):
-            lost = contexts == NONE
-            self.sections.refusal("an n-gram's context has no entry", line_of(int(lost.argmax())))
-            model, moved = with_ngrams(model, orphans)
-            self.remarks.missing_contexts += len(model.trie) - len(trie)
-            example = " ".join(model.vocabulary[word] for word in orphans[0])
-            self.remarks.missing_example = self.remarks.missing_example or example
-            trie, contexts = model.trie, moved[contexts]
-            contexts[lost] = trie.nodes(orphans)
+    def _with_contexts(self, model: BackoffModel, found: _Block) -> BackoffModel:
+        """Give the missing contexts their entries, and renumber those of `found`."""
+        lost, n = found.contexts == _LOST, found.orphans.shape[1]
+        self.sections.refusal("an n-gram's context has no entry", self._line(int(lost.argmax())))
+        larger, moved = with_ngrams(model, found.orphans)
+        self.remarks.missing_contexts += len(larger.trie) - len(model.trie)
+        example = " ".join(model.vocabulary[word] for word in found.orphans[0])
+        self.remarks.missing_example = self.remarks.missing_example or example
+        first = larger.trie.level(n).start
+        found.contexts[~lost] = moved[model.trie.level(n)][found.contexts[~lost]] - first
+        found.contexts[lost] = larger.trie.nodes(found.orphans) - first
+        self.bigrams = None
+        return larger
 
-        below = trie.level(n - 1)
-        contexts -= below.start
-        order, starts = _trie_order(
-            contexts, words, below.stop - below.start, len(model.vocabulary)
-        )
-        words = words[order]
-        same = words[1:] == words[:-1]
-        same[starts[(starts > 0) & (starts < len(words))] - 1] = False
-        if same.any():
-            at = int(same.argmax())
-            one, other = np.arange(len(words))[order][at : at + 2]
-            ids = [*trie.spell(contexts[[one]] + below.start, n - 1)[0], words[at]]
-            spelt = " ".join(model.vocabulary[word] for word in ids)
-            raise self._twice(spelt.encode(), line_of(one), line_of(other))
-        del contexts, same
-        lines.clear()
-
-        def column(row: int, lower: np.ndarray) -> np.ndarray:
-            return np.concatenate([lower, np.concatenate([part[row] for part in values])[order]])
-
-        children = np.concatenate([trie.children[: below.start], starts + np.uint32(len(trie))])
-        bounds = _bounds(*trie.bounds[:-1], len(trie) + len(words))
-        trie = Trie(np.concatenate([trie.words, words]), children, bounds)
-        backoff = column(1, model.backoff) if n < self.order else model.backoff
-        return self._opened(model.vocabulary, trie, column(0, model.log10), backoff)
+    def _nodes(self, trie: Trie, ngrams: np.ndarray) -> np.ndarray:
+        """In an unsorted file, a hash saves the longest search: that among a word's followers."""
+        if self.bigrams is None:
+            return trie.nodes(ngrams)
+        places = self.bigrams.find(_digests(ngrams[:, 0], ngrams[:, 1]))
+        nodes = np.where(places < 0, NONE, places + trie.bounds[1])
+        for words in ngrams.T[2:]:
+            nodes = trie.find(nodes, words)
+        return nodes
 
     def _opened(
         self, vocabulary: Vocabulary, trie: Trie, log10: np.ndarray, backoff: np.ndarray
@@ -211,12 +189,12 @@ class _Reader:
         return BackoffModel(vocabulary, trie, log10, backoff[: len(trie.children) - 1])
 
     def _entries(
-        self, n: int, resolve: Callable[[Entries], Found]
+        self, n: int, resolve: Callable[[Entries], Found], seed: int = 0
     ) -> Iterator[tuple[int, Entries, Found]]:
         """Each block of a section, after the number of its first line. Threads `resolve` them."""
 
         def parse(block: bytes) -> tuple[Entries, Found]:
-            entries = parse_entries(block, n)
+            entries = parse_entries(block, n, seed)
             return entries, resolve(entries)
 
         sections, claimed, count = self.sections, self.remarks.counts[n - 1], 0
@@ -225,8 +203,8 @@ class _Reader:
             sections.line += entries.line_count
             self._check_values(entries, n, first)
             if not entries.complete:
-                line = entries.text.tobytes().split(b"\n")[entries.line_count]
-                raise sections.error(_fault(line, n, sections.cut), sections.line + 1)
+                line = entries.text.split(b"\n")[entries.line_count]
+                raise sections.error(why_no_entry(line, n, sections.cut), sections.line + 1)
             count += len(entries.lines)
             self.advance(len(entries.lines))
             yield first, entries, found
@@ -242,7 +220,7 @@ class _Reader:
 
         sections, (log10, backoff) = self.sections, entries.values
         if entries.loose >= 0:
-            cause = "an entry has spaces where tabs belong, or ends in a blank"
+            cause = "an entry has spaces for tabs, a blank at its end, or -Inf for -inf"
             sections.refusal(cause, first + entries.loose)
         if (positive := log10 > 0).any():
             if (wrong := log10 > _NOISE).any():
@@ -262,32 +240,16 @@ class _Reader:
         elif (infinite := np.isinf(backoff)).any():
             sections.refusal("a back-off weight is infinite", line(infinite))
 
-    def _twice(self, ngram: bytes, first: int, second: int) -> InputError:
-        message = f"{quote(ngram)} is also on line {first}. Remove one, and correct the header."
-        return self.sections.error(message, second)
+
+def _digests(firsts: np.ndarray, seconds: np.ndarray) -> np.ndarray:
+    digests = firsts * np.int64(MAX_VOCABULARY)
+    digests += seconds
+    digests *= SCATTER
+    return digests
 
 
 def _bounds(*values: int) -> np.ndarray:
     return np.array(values, np.int64)
-
-
-def _fault(line: bytes, n: int, cut: bool) -> str:
-    """Why a line is not an entry."""
-    fields = re.findall(rb"[^ \t\r]+", line)
-    for number in fields[:1] + fields[n + 1 : n + 2]:
-        if _NUMBER.fullmatch(number):
-            continue
-        if _NUMBER.fullmatch(number.replace(b",", b".")):
-            return (
-                f"{quote(number)} has a decimal comma. ARPA numbers have a point: write the file "
-                "again with LC_ALL=C."
-            )
-        if len(fields) in (n + 1, n + 2):
-            return f"{quote(number)} should be a number, in the {n}-gram entry {quote(line)}"
-    return (
-        f"{quote(line)} is not a log10 probability, {n} word{'s' * (n > 1)} and an optional "
-        f"back-off weight{'. The file seems cut short' * cut}"
-    )
 
 
 def _finished(model: BackoffModel, remarks: Remarks) -> BackoffModel:
@@ -302,37 +264,3 @@ def _finished(model: BackoffModel, remarks: Remarks) -> BackoffModel:
             log10[EOS] = -np.inf
             remarks.warnings.append("has no </s>, so the ends of sentences are not scored")
     return BackoffModel(model.vocabulary, trie, log10, backoff)
-
-
-def _trie_order(
-    contexts: np.ndarray, words: np.ndarray, context_count: int, word_count: int
-) -> tuple[np.ndarray | slice, np.ndarray]:
-    """What sorts the entries by context and then by word, and where each context's start.
-
-    lmplz writes them by last word, which saves the first of two counting sorts.
-    """
-    starts = _starts(contexts, context_count)
-    words_rise = words[1:] >= words[:-1]
-    if ((contexts[1:] > contexts[:-1]) | (contexts[1:] == contexts[:-1]) & words_rise).all():
-        return slice(None), starts
-    order = np.arange(len(words), dtype=np.uint32)
-    if not words_rise.all():
-        order = _distribute(words.astype(np.int64), order, _starts(words, word_count))
-        contexts = contexts[order]
-    return _distribute(contexts, order, starts.copy()), starts
-
-
-def _starts(keys: np.ndarray, size: int) -> np.ndarray:
-    starts = np.zeros(size + 1, np.uint32)
-    np.cumsum(np.bincount(keys, minlength=size), out=starts[1:])
-    return starts
-
-
-@kernel
-def _distribute(keys: np.ndarray, items: np.ndarray, starts: np.ndarray) -> np.ndarray:
-    """The items, stably sorted by their keys. `starts` is used up."""
-    result = np.empty(len(items), np.uint32)
-    for i in range(len(keys)):
-        result[starts[keys[i]]] = items[i]
-        starts[keys[i]] += 1
-    return result

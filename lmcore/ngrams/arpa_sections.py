@@ -74,6 +74,10 @@ class Sections:
     def error(self, message: str, line: int | None = None) -> InputError:
         return InputError(f"{display(self.path)}, line {line or self.line}: {message}")
 
+    def twice(self, ngram: bytes, first: int, second: int) -> InputError:
+        message = f"{quote(ngram)} is also on line {first}. Remove one, and correct the header."
+        return self.error(message, second)
+
     def refusal(self, cause: str, line: int | None = None) -> None:
         self.remarks.refusals.setdefault(cause, f"line {line or self.line}: {cause}")
 

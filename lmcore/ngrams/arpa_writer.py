@@ -124,7 +124,7 @@ def _format(
                     decimals -= 1
 
                 text[at] = _MINUS
-                at += value < 0 and digits > 0
+                at += 1 if value < 0 and digits > 0 else 0
                 width = decimals + 1
                 while width < 18 and _POWERS[width] <= digits:
                     width += 1
