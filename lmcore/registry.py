@@ -2,6 +2,7 @@
 
 import hashlib
 import importlib.util
+import signal
 import sys
 import traceback
 from collections.abc import Callable, Iterable
@@ -79,6 +80,7 @@ class Registry:
         try:
             announced = _announced(load())
         except (Exception, SystemExit) as error:
+            let_signals_pass(error)
             self.failures[origin] = describe_error(error)
             return
         for component in announced:
@@ -101,6 +103,16 @@ def with_files(files: Iterable[Path] | None) -> Registry:
 
 def is_built_in(component: type[Component]) -> bool:
     return component.__module__.partition(".")[0] in _BUILT_IN
+
+
+def let_signals_pass(error: BaseException) -> None:
+    """Ctrl-C and SIGTERM are no fault of the plugin that was running, even if numba wraps them."""
+    cause: BaseException | None = error
+    while cause:
+        terminated = isinstance(cause, SystemExit) and cause.code == 128 + signal.SIGTERM
+        if terminated or isinstance(cause, KeyboardInterrupt):
+            raise cause from None
+        cause = cause.__context__
 
 
 def describe_error(error: BaseException) -> str:

@@ -49,14 +49,14 @@ def _type(annotation: Any, constraints: Any = ()) -> str:
     if origin in (Union, UnionType):
         return " or ".join(_type(one, constraints) for one in arguments if one is not NoneType)
     if origin is Literal:
-        return " or ".join(map(_toml, arguments))
+        return ", ".join(map(_toml, arguments))
     if origin is list:
-        return "list" if arguments[0] is Any else f"list of {_type(arguments[0])}"
+        return "list" if arguments[0] is Any else f"list: {_type(arguments[0])}"
     if isinstance(annotation, type) and issubclass(annotation, Component):
         return annotation.kind
     if origin is dict or (isinstance(annotation, type) and issubclass(annotation, Options)):
         return "table"
-    limits = {
+    bounds = {
         bound: getattr(constraint, bound)
         for outer in constraints
         for constraint in getattr(outer, "metadata", [outer])
@@ -64,9 +64,9 @@ def _type(annotation: Any, constraints: Any = ()) -> str:
         if getattr(constraint, bound, None) is not None
     }
     name = _TYPES.get(annotation, getattr(annotation, "__name__", str(annotation)))
-    if limits.keys() == {"ge", "le"}:
-        return f"{name}, {limits['ge']:,} to {limits['le']:,}"
-    return ", ".join([name, *(f"{_BOUNDS[bound]} {limit:,}" for bound, limit in limits.items())])
+    if bounds.keys() == {"ge", "le"}:
+        return f"{name}, {bounds['ge']:,} to {bounds['le']:,}"
+    return ", ".join([name, *(f"{_BOUNDS[bound]} {limit:,}" for bound, limit in bounds.items())])
 
 
 def _default(field: FieldInfo) -> str:

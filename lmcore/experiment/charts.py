@@ -1,4 +1,4 @@
-"""Line charts as SVG. The page draws titles and legends itself, so that they wrap."""
+"""Charts as SVG. The page draws titles and legends itself, so that they wrap."""
 
 import io
 import itertools
@@ -22,6 +22,7 @@ _STYLE: dict[Any, Any] = {
     "axes.spines.top": False,
     "axes.spines.right": False,
     "axes.edgecolor": "#999",
+    "axes.axisbelow": True,
     "axes.grid": True,
     "axes.grid.axis": "y",
     "axes.formatter.useoffset": False,
@@ -63,6 +64,7 @@ class Chart:
     ticks: dict[float, str] = field(default_factory=dict)
     logarithmic: bool = False
     """Whether the x axis is."""
+    bars: bool = False
 
     def svg(self) -> str:
         from matplotlib import rc_context
@@ -78,7 +80,14 @@ class Chart:
         return "<svg" + drawn.getvalue().partition("<svg")[2]
 
     def _draw(self, axes: Any) -> None:
-        for line in self.lines:
+        bars = [line for line in self.lines if self.bars and line.pen is not BASELINE]
+        for number, line in enumerate(bars):
+            width = 0.8 / max(len(bars), 2)
+            x = [centre + width * (number - (len(bars) - 1) / 2) for centre in line.x]
+            axes.bar(x, line.y, width, color=line.pen.colour)
+        if bars:
+            axes.axhline(0, color=BASELINE.colour, linestyle="--", linewidth=1)
+        for line in [] if bars else self.lines:
             axes.plot(
                 line.x,
                 [math.nan if value is None else value for value in line.y],

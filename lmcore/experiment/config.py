@@ -157,7 +157,7 @@ def parse_experiment(document: dict[str, Any], folder: Path, source: str) -> Exp
                 raise InputError(f"{where}: '{evaluator.name}' is listed twice")
             evaluators[evaluator.name] = evaluator
 
-    candidates = []
+    candidates: list[Candidate] = []
     models = document["models"] if isinstance(document.get("models"), dict) else {}
     for model, written in models.items():
         with noting(where := f"models.{model}"):

@@ -8,7 +8,7 @@ from lmcore.components.evaluator import Evaluator
 from lmcore.components.smoother import Smoother
 from lmcore.components.source import SimilaritySource
 from lmcore.errors import LmcoreError
-from lmcore.experiment.measure import evaluate
+from lmcore.experiment.checks import evaluate
 from lmcore.registry import describe_error
 from lmcore.similarity.thesaurus import Thesaurus
 from lmcore.testing import ConformanceError, check_smoother, toy_sentences, toy_training
@@ -25,7 +25,7 @@ def check_component(component: Component) -> list[str]:
             return _check_evaluator(component)
         assert isinstance(component, Classifier)
         return _check_classifier(component)
-    except (Exception, SystemExit) as error:
+    except Exception as error:
         kind = type(error) if isinstance(error, LmcoreError) else ConformanceError
         raise kind(f"{component.name} fails the check: {describe_error(error)}") from None
 

@@ -7,25 +7,19 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from scipy.sparse import csr_array, issparse
 
-from lmcore.components.evaluator import Evaluator, scores_of
-from lmcore.components.smoother import Smoother
-from lmcore.errors import InputError, LmcoreError
+from lmcore.components.evaluator import scores_of
+from lmcore.errors import InputError
+from lmcore.experiment.checks import evaluate, vet
 from lmcore.experiment.config import Candidate, Experiment, parse_experiment
 from lmcore.experiment.sharing import SharedTraining
 from lmcore.experiment.texts import read_texts, subset
-from lmcore.kernels import blocks
-from lmcore.model import Histories, Model
-from lmcore.ngrams.counts import Counts
+from lmcore.model import Model
 from lmcore.progress import progress
-from lmcore.registry import describe_error, is_built_in
+from lmcore.registry import describe_error, let_signals_pass
 from lmcore.storage.container import stored_size
 from lmcore.storage.stored import Stored
-from lmcore.testing import ConformanceError, check_normalised
-from lmcore.text.corpus import Corpus
-
-_FILE_TOLERANCE = 0.005  # other tools round what they write
+from lmcore.testing import ConformanceError
 
 
 @dataclass(eq=False)
@@ -67,6 +61,7 @@ class Bench:
             with progress(f"{rows[number].name:.50}"):
                 return self._measure(rows[number], data)
         except (Exception, SystemExit) as error:
+            let_signals_pass(error)
             message = describe_error(error) or "it gave no reason"
             return Measurement(data.corpus.word_count, message, isinstance(error, InputError))
         finally:
@@ -92,10 +87,7 @@ class Bench:
         if not isinstance(model, Model):
             raise ConformanceError(f"fit() should return a Model, not {model!r:.60}")
         test = self.texts.test.recode(model.vocabulary)
-        _check(row.smoother, model, test, data.seed)
-        scores = scores_of(model, test)
-        if not (scores < _FILE_TOLERANCE).all():
-            raise ConformanceError("a test word's probability is above 1 or not a number")
+        vet(row.smoother, model, test, data.seed)
         found = Measurement(
             data.corpus.word_count,
             statistics=[evaluate(each, model, test, counts) for each in self.experiment.evaluators],
@@ -109,7 +101,7 @@ class Bench:
             words = "\n".join([str(model.predicts_end), *sorted(model.vocabulary)])
             found.other_vocabulary = hashlib.sha256(words.encode()).hexdigest()
         if data.corpus is self.texts.train:
-            found.scores = scores.astype(np.float32)
+            found.scores = scores_of(model, test).astype(np.float32)
             nodes = counts.trie.walk(self.texts.test.tokens)
             found.longest_seen = (nodes >= 0).sum(axis=0, dtype=np.int8)
         if row.pick and self.texts.pick:
@@ -117,44 +109,6 @@ class Bench:
             perplexity = float(10 ** (-model.score(text).sum() / len(text.positions)))
             found.pick_perplexity = perplexity if np.isfinite(perplexity) else None
         return found
-
-
-def _check(smoother: Smoother, model: Model, test: Corpus, seed: int) -> None:
-    """Other people's code and other tools' models must show that they are distributions."""
-    parts = smoother.smoothers()
-    try:
-        if not all(is_built_in(type(part)) for part in parts):
-            check_normalised(model, test, seed=seed)
-        elif any(isinstance(value, Path) for part in parts for _, value in part):
-            # A file may sum to less, as when a tool gives <s> some mass: that wins nothing.
-            positions = np.random.default_rng(seed).choice(test.positions, 40)
-            for span in blocks(len(positions), 8):
-                total = model.distributions(Histories(test, positions[span])).sum(axis=1).max()
-                if not total < 1 + _FILE_TOLERANCE:
-                    raise ConformanceError(f"after some history, they sum to {total:.6g}, not 1")
-    except ConformanceError as error:
-        raise ConformanceError(f"its probabilities are not normalised: {error}") from None
-
-
-def evaluate(evaluator: Evaluator, model: Model, test: Corpus, counts: Counts) -> Any:
-    try:
-        found = evaluator.statistics(model, test, counts)
-        matrix = csr_array(found, dtype=float) if issparse(found) else np.array(found, float)
-        if matrix.ndim != 2 or matrix.shape[0] != len(test.sentences) - 1:
-            raise ConformanceError("statistics() should give a matrix with a row per test sentence")
-        sums = matrix.sum(axis=0)
-        if not np.isfinite(sums).all():
-            raise ConformanceError("statistics() gave a value that is infinite or not a number")
-        for name, value in evaluator.summary(sums).items():
-            if not (isinstance(name, str) and isinstance(value, int | float | np.number | None)):
-                raise ConformanceError("summary() should give a number, or None, for each name")
-        evaluator.curve(sums)
-    except InputError:
-        raise
-    except Exception as error:
-        cause = describe_error(error)
-        raise LmcoreError(f"the evaluator '{evaluator.name}' failed: {cause}") from None
-    return matrix
 
 
 def _size(model: Model) -> int | None:

@@ -86,7 +86,9 @@ def _gain_charts(
         lines = [Line(baseline.name, BASELINE, x, [0] * len(x))]
         lines += [Line(r.name, pens[r], x, groups.means(g).tolist()) for r, g in gained.items()]
         labels = map("{}\n{:.0%}".format, groups.labels, groups.shares())
-        yield Chart(title, x_label, "Gain (bits a token)", lines, dict(enumerate(labels)))
+        yield Chart(
+            title, x_label, "Gain (bits a token)", lines, dict(enumerate(labels)), bars=True
+        )
 
 
 def _evaluator_curves(pens: dict[Row, Pen]) -> Iterator[Chart]:

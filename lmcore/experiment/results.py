@@ -56,7 +56,7 @@ class Results:
 
     def to_dict(self) -> dict[str, Any]:
         """What `--json` prints."""
-        found = {
+        found: dict[str, Any] = {
             "models": self.models,
             "baseline": self.baseline and self.baseline.name,
             "picked": self.picked,

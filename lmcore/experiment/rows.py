@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass, field
+from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -110,7 +111,7 @@ def _estimate(row: Row, evaluators: list[Evaluator], bootstrap: Bootstrap) -> di
         summary = evaluator.summary(sums)
         taken = {*_RESERVED, *row.metrics, *row.counts}
         names = {key: f"{evaluator.name}_{key}" if key in taken else key for key in summary}
-        counts = {key: int(n) for key, n in summary.items() if isinstance(n, int | np.integer)}
+        counts = {key: int(n or 0) for key, n in summary.items() if isinstance(n, Integral)}
         metrics = [key for key in summary if key not in counts]
         for key, drawn in zip(
             metrics, bootstrap.draws(evaluator, statistics, metrics), strict=True

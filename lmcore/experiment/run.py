@@ -99,7 +99,7 @@ def run_experiment(experiment: Experiment, scheduler: str | None = None) -> Resu
     sizes = training_sizes(texts.train, settings.learning_curve)
     tasks = [(number, words) for words in sizes for number in range(len(candidates))]
     journal = Journal(experiment, signature)
-    done = {task: found for task in tasks if (found := journal.find(*task))}
+    done = {task: kept for task in tasks if (kept := journal.find(*task))}
     if done:
         logger.info(f"{len(done)} of {len(tasks)} rows are taken from an interrupted run.")
 

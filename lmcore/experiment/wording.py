@@ -157,11 +157,13 @@ def notes(results: "Results") -> list[str]:
 
 
 def thesauri(results: "Results") -> list[dict[str, Any]]:
-    """Each distinct thesaurus, under a name that tells it from the others."""
+    """Each thesaurus's coverage, under a name that tells it from the others."""
     used: dict[str, dict[str, Any]] = {}
     for row in results.rows:
         for entry in results.signature["thesauri"].get(row.name, []):
-            kept = used.setdefault(repr(entry["source"]), entry | {"models": []})
+            source = {key: value for key, value in entry["source"].items() if key != "k"}
+            key = repr([source, entry["types"]])  # the length of the lists seldom changes it
+            kept = used.setdefault(key, entry | {"source": source, "models": []})
             kept["models"] = list(dict.fromkeys([*kept["models"], row.model]))
     names = labels([entry["source"] for entry in used.values()])
     return [entry | {"name": name} for entry, name in zip(used.values(), names, strict=True)]

@@ -1,0 +1,73 @@
+"""What must hold before a model's figures, or an evaluator's, are believed."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from scipy.sparse import csr_array, issparse
+
+from lmcore.components.evaluator import Evaluator, scores_of
+from lmcore.components.smoother import Smoother
+from lmcore.errors import InputError, LmcoreError
+from lmcore.kernels import blocks
+from lmcore.model import Histories, Model
+from lmcore.ngrams.counts import Counts
+from lmcore.registry import describe_error, is_built_in
+from lmcore.testing import ConformanceError, check_normalised
+from lmcore.text.corpus import Corpus
+
+_FILE_TOLERANCE = 0.005  # other tools round what they write
+
+
+def vet(smoother: Smoother, model: Model, test: Corpus, seed: int) -> None:
+    """Other people's code and other tools' models must show that they are distributions."""
+    parts = smoother.smoothers()
+    sample = Histories(test, np.random.default_rng(seed).choice(test.positions, 40))
+    try:
+        if not all(is_built_in(type(part)) for part in parts):
+            check_normalised(model, test, seed=seed)
+            _check_blind(model, sample[:8])
+        elif any(isinstance(value, Path) for part in parts for _, value in part):
+            _check_at_most_1(model, sample)
+        if not (scores_of(model, test) < _FILE_TOLERANCE).all():
+            raise ConformanceError("a test word's probability is above 1 or not a number")
+    except ConformanceError as error:
+        raise ConformanceError(f"it is not normalised: {error}") from None
+
+
+def _check_blind(model: Model, histories: Histories) -> None:
+    """A model that reads the word to come sums to 1 at each position, but not over all texts."""
+    ends = zip(histories.document_starts(), histories.positions, strict=True)
+    cut = Histories.of(model.vocabulary, [histories.text.tokens[start:at] for start, at in ends])
+    if not np.allclose(model.distributions(histories), model.distributions(cut), 1e-4, 1e-12):
+        raise ConformanceError("its probabilities depend on words outside the history")
+
+
+def _check_at_most_1(model: Model, histories: Histories) -> None:
+    """A file may sum to less, as when a tool gives `<s>` some mass: that wins nothing."""
+    for span in blocks(len(histories), 8):
+        total = model.distributions(histories[span]).sum(axis=1).max()
+        if not total < 1 + _FILE_TOLERANCE:
+            raise ConformanceError(f"after some history, the probabilities sum to {total:.6g}")
+
+
+def evaluate(evaluator: Evaluator, model: Model, test: Corpus, counts: Counts) -> Any:
+    """The evaluator's statistics, once they have been shown to give a summary."""
+    try:
+        found = evaluator.statistics(model, test, counts)
+        matrix = csr_array(found, dtype=float) if issparse(found) else np.array(found, float)
+        if matrix.ndim != 2 or matrix.shape[0] != len(test.sentences) - 1:
+            raise ConformanceError("statistics() should give a matrix with a row per test sentence")
+        sums = matrix.sum(axis=0)
+        if not np.isfinite(sums).all():
+            raise ConformanceError("statistics() gave a value that is infinite or not a number")
+        for name, value in evaluator.summary(sums).items():
+            if not (isinstance(name, str) and isinstance(value, int | float | np.number | None)):
+                raise ConformanceError("summary() should give a number, or None, for each name")
+        evaluator.curve(sums)
+    except InputError:
+        raise
+    except Exception as error:
+        cause = describe_error(error)
+        raise LmcoreError(f"the evaluator '{evaluator.name}' failed: {cause}") from None
+    return matrix

@@ -1,0 +1,48 @@
+import numpy as np
+import pytest
+from scipy import stats
+
+import lmcore
+from lmcore.experiment.bootstrap import Bootstrap, holm, resampling_units
+from lmcore.text.reader import read_corpus
+
+
+class Mean(lmcore.Evaluator):
+    def summary(self, sums):
+        return {"mean": sums[0] / sums[1]}
+
+
+def draws(bootstrap, values):
+    return bootstrap.draws(Mean(), np.column_stack([values, np.ones(len(values))]), ["mean"])[0]
+
+
+def test_interval_and_p_value_agree_with_students():
+    random = np.random.default_rng(0)
+    base = random.normal(10, 5, 400)
+    noise = random.normal(0, 1, 400)
+    other = base + noise - noise.mean() + 0.09
+    bootstrap = Bootstrap(np.arange(400), 4000, seed=0)
+    first, second = draws(bootstrap, base), draws(bootstrap, other)
+    expected = stats.ttest_1samp(base, 0).confidence_interval()
+    assert bootstrap.interval(first) == pytest.approx(tuple(expected), abs=0.04)
+    p = bootstrap.p_value(other.mean(), second, base.mean(), first)
+    assert p == pytest.approx(stats.ttest_rel(base, other).pvalue, abs=0.015)
+
+
+def test_a_few_sentences_prove_nothing():
+    bootstrap = Bootstrap(np.arange(3), 200, seed=0)
+    values = np.array([1.0, 2.0, 3.0])
+    assert bootstrap.p_value(3, draws(bootstrap, values + 1), 2, draws(bootstrap, values)) == 0.25
+
+
+def test_holm():
+    assert holm([0.01, 0.04, 0.03, 0.005, 0.9]) == pytest.approx([0.04, 0.09, 0.09, 0.025, 0.9])
+
+
+def test_blocks_are_documents_unless_those_are_long():
+    short = read_corpus(["a b", "c d", ""] * 100)
+    assert resampling_units(short, blocks=False).tolist() == list(range(200))
+    assert resampling_units(short, blocks=True).tolist() == np.repeat(range(100), 2).tolist()
+    units = resampling_units(read_corpus(["a b c"] * 600), blocks=True)
+    assert units.tolist() == np.repeat(range(30), 20).tolist()
+    assert resampling_units(read_corpus(["a"] * 12_000), blocks=False).max() < 5000
