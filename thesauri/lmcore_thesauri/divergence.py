@@ -19,7 +19,7 @@ class Divergence(RankedSource):
 
     name = "divergence"
 
-    among: int = Field(3000, ge=2)
+    among: int = Field(2000, ge=2)
     """Neighbours are sought among this many of the most frequent words."""
 
     def search(self, data: Training, length: int) -> Thesaurus:

@@ -21,7 +21,7 @@ class FreDist(FileSource):
     def pairs(self, path: Path) -> Iterator[tuple[str, str, float]]:
         for number, line in self.lines(path):
             head, *fields = _SEPARATOR.split(line)
-            if head.count("|") > 1 and re.search(r"[;,].*:\d", head) and not fields:
+            if not fields and head.count("|") > 1 and re.search(r":\d", head):
                 raise self.malformed(path, number, "its fields are not separated by tabs")
             entry = without_tag(head)
             for field in fields:

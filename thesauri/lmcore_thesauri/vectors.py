@@ -12,6 +12,7 @@ from pydantic import Field
 
 from lmcore import InputError, SimilaritySource, Thesaurus, Vocabulary, hookimpl
 from lmcore.similarity.listed import FileSource
+from lmcore.similarity.pairs import with_values
 from lmcore.similarity.ranked import LIST_LENGTH, best_columns
 from lmcore.storage.files import suffix
 from lmcore.text.vocabulary import SPECIAL
@@ -62,9 +63,10 @@ class Vectors(FileSource):
         entries, vectors = Vocabulary.of(table), np.array(list(table.values()), np.float32)
         ids = np.arange(len(SPECIAL), len(entries))
         candidates = vectors[: self.among].T
-        return best_columns(
+        cosines = best_columns(
             entries, ids, ids[: self.among], lambda span: vectors[span] @ candidates, length
-        )
+        ).weights
+        return Thesaurus(entries, with_values(cosines, cosines.data.round(6)))  # float32's digits
 
     def rows(self) -> Iterator[tuple[str, np.ndarray]]:
         """Each word with its unit vector."""
