@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 __version__ = "0.1.0"
 
 _HOMES = {
+    "Categorizer": "categorization.categorizer",
     "Classifier": "components.classifier",
     "Corpus": "text.corpus",
     "Counts": "ngrams.counts",
@@ -16,19 +17,25 @@ _HOMES = {
     "Evaluator": "components.evaluator",
     "Histories": "model",
     "InputError": "errors",
+    "Labelled": "categorization.documents",
     "LanguageModel": "language_model",
+    "LinearScorer": "categorization.scorer",
     "LmcoreError": "errors",
     "Model": "model",
     "NGrams": "ngrams.estimate",
     "Results": "experiment.results",
+    "Scorer": "categorization.scorer",
     "SimilaritySource": "components.source",
     "Smoother": "components.smoother",
     "Thesaurus": "similarity.thesaurus",
     "Training": "training",
     "Vocabulary": "text.vocabulary",
+    "check": "checking",
     "compare": "experiment.run",
     "hookimpl": "hookspecs",
     "load": "language_model",
+    "mix": "adapting",
+    "prune": "adapting",
     "train": "trainer",
 }
 __all__ = list(_HOMES)
@@ -45,6 +52,13 @@ def __dir__() -> list[str]:
 
 
 if TYPE_CHECKING:
+    from lmcore.adapting import mix as mix
+    from lmcore.adapting import prune as prune
+    from lmcore.categorization.categorizer import Categorizer as Categorizer
+    from lmcore.categorization.documents import Labelled as Labelled
+    from lmcore.categorization.scorer import LinearScorer as LinearScorer
+    from lmcore.categorization.scorer import Scorer as Scorer
+    from lmcore.checking import check as check
     from lmcore.components.classifier import Classifier as Classifier
     from lmcore.components.evaluator import Evaluator as Evaluator
     from lmcore.components.smoother import Smoother as Smoother

@@ -7,6 +7,9 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any, TypeVar
 
 import numba
+from llvmlite import ir
+from numba.core import cgutils
+from numba.extending import intrinsic
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 Item = TypeVar("Item")
@@ -28,7 +31,30 @@ def kernel(function: Function) -> Function:
 
 def unchecked_kernel(function: Function) -> Function:
     """Compile a hot loop that keeps its own indices in range, whatever a file holds."""
-    return _compile(function)
+    return _compile(function, boundscheck=False)
+
+
+def inline_kernel(function: Function) -> Function:
+    """Compile a step of other kernels into each of them."""
+    return _compile(function, inline="always")
+
+
+def _prefetch(typing: Any, array: Any, index: Any) -> Any:
+    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        data = context.make_array(array)(context, builder, arguments[0]).data
+        offset = context.cast(builder, arguments[1], index, numba.intp)
+        address = builder.bitcast(builder.gep(data, [offset]), cgutils.voidptr_t)
+        int32 = ir.IntType(32)
+        shape = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, int32, int32, int32])
+        function = cgutils.get_or_insert_function(builder.module, shape, "llvm.prefetch.p0")
+        builder.call(function, [address, int32(0), int32(3), int32(1)])  # read, keep, data
+        return context.get_dummy_value()
+
+    return numba.void(array, index), build
+
+
+prefetch: Callable[[Any, Any], None] = intrinsic(_prefetch)
+"""In a kernel, start to load `array[index]` into the cache. Any index is safe."""
 
 
 def cores() -> int:

@@ -198,16 +198,18 @@ class LanguageModel(Stored, kind="language-model"):
         return f"<LanguageModel: {name}, order {self.order}, {len(self.vocabulary):,} words>"
 
 
-def load(path: PathLike, *, verify: bool = False, **settings: Any) -> LanguageModel:
+def load(
+    path: PathLike, *, verify: bool = False, encoding: str = "utf-8", **settings: Any
+) -> LanguageModel:
     """Open an ARPA file, or map a native one.
 
     `settings`, such as `tokenizer="fr"`, replace those that the file holds. `verify` reads the
-    whole of a native file to compare its checksums.
+    whole of a native file to compare its checksums. `encoding` is that of an ARPA file.
     """
     if suffix(path) == ".arpa" or str(path) == "-":
         from lmcore.ngrams.arpa_reader import read_arpa
 
-        model = read_arpa(path)
+        model = read_arpa(path, encoding)
         # Words that differ only in Unicode form stay apart if the text is left as it is.
         preprocessor = Preprocessor(normalize=not model.vocabulary.has_twins())
         loaded = LanguageModel(model, preprocessor, {"imported": Path(path).name})

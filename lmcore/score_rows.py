@@ -9,12 +9,13 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
 from lmcore.errors import InputError
 from lmcore.language_model import LanguageModel, load
+from lmcore.registry import with_files
 from lmcore.scoring import Totals, perplexity_of
 from lmcore.storage.files import display, read_blocks
 from lmcore.text.corpus import Corpus
@@ -65,7 +66,7 @@ class RowFormat:
         corpus = piece.corpus(lm.vocabulary, documents)
         scores = lm.model.score(corpus)
         totals = Totals.of(lm.model, corpus, scores)
-        totals.sample_unknown(piece.words, piece.tokens, corpus.tokens)
+        totals.sample_unknown(piece.spelling, piece.tokens, corpus.tokens)
 
         rows = _line_rows(lm, corpus, scores)
         if self.per_token:
@@ -97,16 +98,30 @@ class RowFormat:
         return text
 
 
-def rows_on_worker(
-    model: tuple[Path, int, str], row_format: RowFormat, batch: Batch
-) -> tuple[str, Totals]:
-    """`model` is a path, its time of change, and text settings in JSON."""
-    return row_format.rows(_loaded(*model), batch)
+@dataclass(frozen=True)
+class SharedModel:
+    """A model as a worker finds it. Paths are absolute."""
+
+    path: Path
+    changed: int
+    """So that a worker that outlives one run does not keep an older file of that name."""
+    settings: tuple[tuple[str, Any], ...]
+    plugins: tuple[Path, ...]
+
+    @classmethod
+    def of(cls, path: Path, settings: dict[str, Any], plugins: list[Path]) -> Self:
+        pairs = ((k, v.resolve() if isinstance(v, Path) else v) for k, v in settings.items())
+        files = tuple(file.resolve() for file in plugins)
+        return cls(path.resolve(), path.stat().st_mtime_ns, tuple(pairs), files)
+
+    def rows(self, row_format: RowFormat, batch: Batch) -> tuple[str, Totals]:
+        return row_format.rows(_loaded(self), batch)
 
 
 @lru_cache(maxsize=1)
-def _loaded(path: Path, changed: int, settings: str) -> LanguageModel:
-    return load(path, **json.loads(settings))
+def _loaded(model: SharedModel) -> LanguageModel:
+    with_files(model.plugins)
+    return load(model.path, **dict(model.settings))
 
 
 def _line_rows(lm: LanguageModel, corpus: Corpus, scores: np.ndarray) -> list[dict[str, Any]]:

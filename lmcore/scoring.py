@@ -47,10 +47,12 @@ class Totals:
         oovs = int(np.count_nonzero(unknown))
         return cls(known + float(scores[unknown].sum()), known, tokens, oovs, sentences)
 
-    def sample_unknown(self, words: list[str], spelt: np.ndarray, tokens: np.ndarray) -> Self:
+    def sample_unknown(self, spelling: bytes, spelt: np.ndarray, tokens: np.ndarray) -> Self:
         """Note the words, numbered in `spelt`, that `tokens` has as unknown."""
-        sample = spelt[tokens == UNK][: 10 * _SAMPLED_TYPES]
-        self.unknown_words.update(words[number] for number in sample.tolist())
+        sample = spelt[tokens == UNK][:_SAMPLED_TYPES]
+        # Ids go by first appearance, so only the start of the spelling is needed.
+        words = spelling.split(b"\n", int(sample.max(initial=0)) + 1)
+        self.unknown_words.update(words[number].decode() for number in sample.tolist())
         return self
 
     def add(self, other: "Totals") -> None:
@@ -87,14 +89,14 @@ def text_totals(lm: LanguageModel, text: Text, reading: Reading) -> Totals:
         piece = encode(block, lm.preprocessor)
         corpus = piece.corpus(lm.vocabulary, np.array([0, len(piece.tokens)]))
         found = Totals.of(model, corpus, model.score(corpus))
-        return found.sample_unknown(piece.words, piece.tokens, corpus.tokens)
+        return found.sample_unknown(piece.spelling, piece.tokens, corpus.tokens)
 
     with progress("Scoring"):
         if model.uses_document:
             raw = read_corpus(text, lm.preprocessor, reading)
             corpus = raw.recode(lm.vocabulary)
             totals = Totals.of(model, corpus, model.score(corpus))
-            totals.sample_unknown(raw.vocabulary.words, raw.tokens, corpus.tokens)
+            totals.sample_unknown(raw.vocabulary.text.tobytes(), raw.tokens, corpus.tokens)
         else:
             for found in stream_map(block_totals, text_blocks(text, reading)):
                 totals.add(found)

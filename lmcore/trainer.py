@@ -19,7 +19,7 @@ from lmcore.language_model import LanguageModel
 from lmcore.limits import MAX_PART_TOKENS
 from lmcore.ngrams.count_file import holds_counts, read_counts
 from lmcore.ngrams.discounting import Discounting
-from lmcore.registry import Registry
+from lmcore.registry import with_files
 from lmcore.storage import container
 from lmcore.storage.files import PathLike
 from lmcore.storage.memory import LEAST, default_bound, parse_size, size_text
@@ -29,7 +29,7 @@ from lmcore.text.preprocess import Preprocessor
 from lmcore.text.reader import read_corpus
 from lmcore.text.settings import Reading, TextSettings
 from lmcore.text.sources import Text
-from lmcore.text.vocabulary import BOS, EOS, SPECIAL, UNK
+from lmcore.text.vocabulary import BOS, EOS, SPECIAL, UNK, Vocabulary
 from lmcore.text.word_list import VocabularyLimits, read_word_list
 from lmcore.training import Training
 
@@ -92,12 +92,31 @@ def train(
 def choose_smoother(
     smoother: Any, options: dict[str, Any], plugins: Iterable[PathLike]
 ) -> Smoother:
+    """A name, a table or a finished smoother, with more options laid over it."""
+    registry = with_files([Path(file) for file in plugins])
     if isinstance(smoother, Smoother):
-        return type(smoother).parse({**dict(smoother), **options}) if options else smoother
+        if not options:
+            return smoother
+        own = smoother.recipe()
+        del own["use"]
+        return type(smoother).parse(_overlaid(own, options), registry=registry)
     table = as_table(smoother)
-    files = [Path(file) for file in plugins]
-    registry = Registry(files) if files else None
-    return Smoother.parse(table | options if isinstance(table, dict) else table, registry=registry)
+    return Smoother.parse(
+        _overlaid(table, options) if isinstance(table, dict) else table, registry=registry
+    )
+
+
+def _overlaid(table: dict[str, Any], options: dict[str, Any]) -> dict[str, Any]:
+    table = dict(table)
+    if "order" in options:  # nested smoothers that shared the old order take the new one
+        for name, inner in table.items():
+            if isinstance(inner, dict) and inner.get("order", 0) == table.get("order"):
+                table[name] = _overlaid(inner, {"order": options["order"]})
+    for name, value in options.items():
+        inner = table.get(name)
+        refines = isinstance(inner, dict) and isinstance(value, dict) and "use" not in value
+        table[name] = _overlaid(inner, value) if refines else value  # type: ignore[arg-type]
+    return table
 
 
 def fit(smoother: Smoother, data: Training) -> LanguageModel:
@@ -192,7 +211,7 @@ def _renumbered(
     """The corpus in its final vocabulary. Its tokens are overwritten, since they may be on disk."""
     vocabulary = limits.choose(corpus.vocabulary, corpus.frequencies, fixed)
     ids = vocabulary.ids(corpus.vocabulary)
-    del vocabulary.index  # as large as the words, and of no use while counting
     for span in blocks(len(corpus.tokens), workspace.block):
         corpus.tokens[span] = ids.take(corpus.tokens[span])
-    return Corpus(vocabulary, corpus.tokens, corpus.documents)
+    # A fresh copy of the vocabulary drops its lookup tables, which counting has no use for.
+    return Corpus(Vocabulary(vocabulary.text), corpus.tokens, corpus.documents)

@@ -65,10 +65,10 @@ def reading_options(parameters: dict[str, Any]) -> dict[str, Any]:
 def load_model(parameters: dict[str, Any]) -> "LanguageModel":
     """The `model` of a command's `locals()`, with its text flags and local plugins."""
     from lmcore.language_model import load
-    from lmcore.registry import Registry
+    from lmcore.registry import with_files
 
     if parameters.get("plugins"):
-        Registry(parameters["plugins"])
+        with_files(parameters["plugins"])
     return load(parameters["model"], **text_settings(parameters))
 
 

@@ -87,7 +87,7 @@ def score(
     A line's row is: log10 probability, perplexity, tokens, unknown words.
     """
     from lmcore.cluster import connect
-    from lmcore.score_rows import LINE_COLUMNS, TOKEN_COLUMNS, RowFormat, batches, rows_on_worker
+    from lmcore.score_rows import LINE_COLUMNS, TOKEN_COLUMNS, RowFormat, SharedModel, batches
     from lmcore.scoring import Totals
     from lmcore.storage.files import check_output, expand, open_output
     from lmcore.text.settings import Reading
@@ -99,22 +99,20 @@ def score(
     lm, totals = o.load_model(locals()), Totals()
     row_format = RowFormat(per_token, as_json, prefix)
     with ExitStack() as stack:
-        results = map(partial(row_format.rows, lm), batches(paths, reading))
+        apply: Any = map
+        work = partial(row_format.rows, lm)
         if scheduler:
             cluster = stack.enter_context(connect(scheduler))
             cluster.require([model, tokenizer_model], plugin_files=plugins or [])
-            absolute = json.dumps(settings, default=lambda path: str(path.resolve()))
-            opened = model.resolve(), model.stat().st_mtime_ns, absolute
-            results = cluster.map(
-                partial(rows_on_worker, opened, row_format), batches(paths, reading)
-            )  # type: ignore[assignment]
+            shared = SharedModel.of(model, settings, plugins or [])
+            apply, work = cluster.map, partial(shared.rows, row_format)
         file = stack.enter_context(open_output(output, "wt"))
         if not as_json and not any(is_json_lines(path, reading) for path in paths):
             if per_token:
                 print("line", *TOKEN_COLUMNS, sep="\t", file=file)
             elif str(output) == "-" and sys.stdout.isatty():
                 print(*LINE_COLUMNS, sep="\t", file=sys.stderr)
-        for rows, found in results:
+        for rows, found in apply(work, batches(paths, reading)):
             file.write(rows)
             file.flush()
             totals.add(found)

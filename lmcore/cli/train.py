@@ -8,6 +8,7 @@ import typer
 from typer import Option
 
 from lmcore.cli import options as o
+from lmcore.errors import InputError
 
 app = typer.Typer()
 logger = logging.getLogger(__name__)
@@ -81,10 +82,23 @@ def train(
     if prune is not None:
         parts = prune.replace(",", " ").split()
         table["prune"] = [int(part) if part.isdecimal() else part for part in parts]
-    chosen = choose_smoother("kneser-ney", table, plugins or [])
+    inputs: list[Path | None] = [*texts]
+    if texts[0].suffix == ".toml" or model:
+        from lmcore.experiment.config import load_experiment
+
+        if len(texts) > 1 or smoother:
+            raise InputError("an experiment file names the text and the smoother: give it alone")
+        experiment = load_experiment(texts[0])
+        corpus = experiment.corpus
+        described = {name: value for name, value in corpus if name in TrainOptions.model_fields}
+        flags = o.given(described, *described) | {"seed": experiment.settings.seed} | flags
+        chosen = choose_smoother(experiment.smoother(model), table, experiment.settings.plugins)
+        texts, valid = corpus.train, valid or corpus.valid
+        inputs += experiment.paths()
+    else:
+        chosen = choose_smoother("kneser-ney", table, plugins or [])
     options = TrainOptions.parse(flags)
-    inputs = [
-        *texts,
+    inputs += [
         *(valid or []),
         vocabulary,
         tokenizer_model,

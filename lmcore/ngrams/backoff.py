@@ -8,7 +8,8 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from lmcore.kernels import blocks, kernel, parallel_map
+from lmcore.errors import InputError
+from lmcore.kernels import blocks, kernel, parallel_map, prefetch
 from lmcore.model import PAD, Histories, Model, Step
 from lmcore.ngrams.trie import NONE, Trie, extend
 from lmcore.storage.stored import require
@@ -107,7 +108,10 @@ class BackoffModel(Model, kind="backoff"):
         def fill(span: slice) -> None:
             _distributions(*arrays, windows[span], rows[span])
 
-        parallel_map(fill, blocks(len(rows), 1 + (1 << 20) // rows.shape[1]))
+        try:
+            parallel_map(fill, blocks(len(rows), 1 + (1 << 20) // rows.shape[1]))
+        except IndexError:
+            raise InputError("the model is damaged: its n-grams point outside it") from None
         return rows
 
     def explain(self, history: Histories, word: int) -> list[Step]:
@@ -149,27 +153,34 @@ def _score(
 ) -> None:
     """Score tokens[start:stop] from the shortest n-gram up: a longer match replaces the score,
     and a longer context that lacks the word adds its weight."""
-    nodes = np.empty(min(_RUN, stop - start) + order, np.int64)
-    longer = np.empty(len(nodes), np.int64)
+    room = min(_RUN, stop - start) + order
+    nodes, longer, best = (
+        np.empty(room, np.int64),
+        np.empty(room, np.int64),
+        np.empty(room, np.int64),
+    )
     for run in range(start, stop, _RUN):
         first, last = max(run - order + 1, 0), min(run + _RUN, stop)
         for i in range(first, last):
-            nodes[i - first] = tokens[i]
+            nodes[i - first] = best[i - first] = tokens[i]
         for i in range(run, last):
-            predicted = tokens[i] != PAD and tokens[i] != BOS
-            scores[i], orders[i] = log10[tokens[i]] if predicted else 0.0, predicted
+            scores[i], orders[i] = 0.0, tokens[i] != PAD and tokens[i] != BOS
         for n in range(2, order + 1):
             longer[0] = NONE
-            for i in range(1, last - first):
-                longer[i] = nodes[i - 1]
+            for k in range(1, last - first):
+                longer[k] = nodes[k - 1]
             extend(words, children, longer[1 : last - first], tokens[first + 1 : last])
             for i in range(max(run, first + 1), last):
                 node, context = longer[i - first], nodes[i - first - 1]
                 if node != NONE:
-                    scores[i], orders[i] = log10[node], n
+                    best[i - first], scores[i], orders[i] = node, 0.0, n
                 elif orders[i] and 0 <= context < len(backoff):
                     scores[i] += backoff[context]
             nodes, longer = longer, nodes
+        for i in range(run, last):
+            prefetch(log10, best[min(i + 16, last - 1) - first])
+            if orders[i]:
+                scores[i] += log10[best[i - first]]
 
 
 @kernel

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from lmcore.errors import InputError
-from lmcore.kernels import cores, parallel_map, unchecked_kernel
+from lmcore.kernels import cores, parallel_map, prefetch, unchecked_kernel
 from lmcore.limits import MAX_NGRAMS, MAX_PART_TOKENS
 from lmcore.ngrams.trie import Trie
 from lmcore.progress import progress
@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 
 _SHIFT = 31  # a sort key is a suffix's node above a position
 _POSITION = (1 << _SHIFT) - 1
+_AHEAD = 32  # how far ahead scattered memory is fetched
 _RADIX_BITS = 11
 _SHORT = 32  # runs up to this long are sorted by insertion
 
@@ -145,6 +146,7 @@ def _group_by_word(ids: np.ndarray, counts: np.ndarray, keys: np.ndarray) -> np.
 def _sort_contexts(keys: np.ndarray, ids: np.ndarray, words: np.ndarray, counts: np.ndarray) -> int:
     """Sort each context's positions by suffix. Returns the number of distinct n-grams."""
     for i in range(len(keys)):
+        prefetch(ids, keys[min(i + _AHEAD, len(keys) - 1)] & _POSITION)
         position = keys[i] & _POSITION
         keys[i] = (np.int64(ids[position + 1]) << _SHIFT) | position
     scratch = np.empty(len(keys), np.int64)
@@ -218,7 +220,10 @@ def _emit(
             start, suffix = i, keys[i] >> _SHIFT
             word = words[suffix]
             while i < stop and keys[i] >> _SHIFT == suffix:
+                ahead = keys[min(i + _AHEAD, len(keys) - 1)]
+                prefetch(words, ahead >> _SHIFT)
                 if not last_order:
+                    prefetch(ids, ahead & _POSITION)
                     ids[keys[i] & _POSITION] = node
                     keys[kept] = keys[i]
                     kept += word != EOS

@@ -6,10 +6,12 @@ window; on disk the links are read once for each.
 
 import numpy as np
 
-from lmcore.kernels import blocks, parallel_map, unchecked_kernel
+from lmcore.kernels import blocks, parallel_map, prefetch, unchecked_kernel
 from lmcore.ngrams.counts import Counts
 from lmcore.storage.columns import Column
 from lmcore.storage.workspace import Workspace
+
+_AHEAD = 32
 
 
 def continuation_counts(counts: Counts, n: int, workspace: Workspace) -> Column:
@@ -48,13 +50,15 @@ def at_suffixes(values: Column, counts: Counts, n: int, workspace: Workspace) ->
 
 @unchecked_kernel
 def _tally(tallies: np.ndarray, nodes: np.ndarray, first: int) -> None:
-    for node in nodes:
-        if 0 <= node - first < len(tallies):
-            tallies[node - first] += 1
+    for i in range(len(nodes)):
+        prefetch(tallies, nodes[min(i + _AHEAD, len(nodes) - 1)] - first)
+        if 0 <= nodes[i] - first < len(tallies):
+            tallies[nodes[i] - first] += 1
 
 
 @unchecked_kernel
 def _gather(values: np.ndarray, nodes: np.ndarray, first: int, found: np.ndarray) -> None:
     for i in range(len(nodes)):
+        prefetch(values, nodes[min(i + _AHEAD, len(nodes) - 1)] - first)
         if 0 <= nodes[i] - first < len(values):
             found[i] = values[nodes[i] - first]

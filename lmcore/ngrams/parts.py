@@ -34,7 +34,6 @@ def count_corpus(
         return count(corpus.tokens, corpus.vocabulary, order)
     memory, pieces = workspace.room(), 1
     if cluster:
-        cluster.require(paths=[workspace.folder], hint="Put --temp on storage that they share.")
         memory, pieces = cluster.task_memory(workspace.memory), cluster.slots()
     # Per token: its id twice, its sort key and scratch, and at worst one new node at each order.
     most = min(memory // (24 + 16 * (order - 1)), -(-len(corpus.tokens) // pieces))

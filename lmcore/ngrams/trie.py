@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from lmcore.kernels import blocks, parallel_map, unchecked_kernel
+from lmcore.kernels import blocks, parallel_map, prefetch, unchecked_kernel
 from lmcore.limits import MAX_ORDER
 from lmcore.storage.stored import Stored, require
 from lmcore.text.vocabulary import BOS
@@ -14,7 +14,7 @@ from lmcore.text.vocabulary import BOS
 NONE = -1
 """The node of an n-gram that is not in the trie."""
 
-_LANES = 128
+_LANES = 256
 
 
 @dataclass(eq=False, repr=False)
@@ -131,33 +131,32 @@ def extend(words: np.ndarray, children: np.ndarray, nodes: np.ndarray, targets: 
 
     Many binary searches advance in turn, without branches, so that their cache misses overlap.
     """
-    sizes = np.empty(_LANES, np.int64)
-    active = np.empty(_LANES + 1, np.int64)
+    searches = np.empty((_LANES, 4), np.int64)  # the range left, its target, and where it goes
     for first in range(0, len(nodes), _LANES):
-        lanes = min(_LANES, len(nodes) - first)
         running = 0
-        for lane in range(lanes):
-            node = nodes[first + lane]
-            size = 0
-            if 0 <= node < len(children) - 1 and targets[first + lane] != BOS:
+        for i in range(first, min(first + _LANES, len(nodes))):
+            prefetch(children, nodes[min(i + 16, len(nodes) - 1)])
+            node, nodes[i] = nodes[i], NONE
+            if 0 <= node < len(children) - 1 and targets[i] != BOS:
                 start = np.int64(children[node])
                 size = min(np.int64(children[node + 1]), len(words)) - start
-                nodes[first + lane] = start
-            sizes[lane] = size
-            active[running] = lane
-            running += size > 1
+                prefetch(words, start + (size >> 1))
+                searches[running, 0], searches[running, 1] = start, size
+                searches[running, 2], searches[running, 3] = targets[i], i
+                running += size > 0
         while running:
-            still = 0
+            left = np.uint64(0)  # unsigned indices spare a test for negative ones
             for k in range(running):
-                lane = active[k]
-                half = sizes[lane] >> 1
-                start = nodes[first + lane]
-                nodes[first + lane] = start + half * (words[start + half] <= targets[first + lane])
-                sizes[lane] -= half
-                active[still] = lane
-                still += sizes[lane] > 1
-            running = still
-        for lane in range(lanes):
-            node = nodes[first + lane]
-            found = sizes[lane] > 0 and words[node] == targets[first + lane]
-            nodes[first + lane] = node if found else NONE
+                start, size = searches[k, 0], searches[k, 1]
+                target, i = searches[k, 2], searches[k, 3]
+                half = size >> 1
+                word = words[np.uint64(start + half)]
+                nodes[np.uint64(i)] = (start + half) | -np.int64(word != target)
+                above = -np.int64(word < target)  # all ones to go on above the middle
+                start += (half + 1) & above
+                size = half - (~size & 1 & above)
+                prefetch(words, start + (size >> 1))
+                searches[left, 0], searches[left, 1] = start, size
+                searches[left, 2], searches[left, 3] = target, i
+                left += np.uint64((size > 0) & (word != target))
+            running = np.int64(left)

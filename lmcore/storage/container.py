@@ -25,7 +25,7 @@ _DTYPES = {"BOOL": np.dtype(bool)} | {
 }
 _CODES = {dtype: code for code, dtype in _DTYPES.items()}
 _MAX_HEADER = 100_000_000  # as in safetensors
-_VERIFIED_ON_LOAD = 1 << 24  # bytes of arrays, smallest first; `verify=True` covers the rest
+_VERIFIED_ON_LOAD = 1 << 26  # bytes of arrays, smallest first; `verify=True` covers the rest
 _BLOCK = 1 << 22
 
 
@@ -58,7 +58,8 @@ class _Flattener:
             return {"array": len(self.arrays) - 1}
         if not (isinstance(value, Stored) and value.kind):
             raise InputError(
-                f"a {type(value).__name__} cannot be saved. Its author can make it a dataclass "
+                getattr(value, "why_unsaved", None)
+                or f"a {type(value).__name__} cannot be saved. Its author can make it a dataclass "
                 'of arrays that is declared with kind="...".'
             )
         fields = {name: self.flatten(item) for name, item in value.stored_fields().items()}

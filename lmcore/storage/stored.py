@@ -19,6 +19,8 @@ class Stored:
     """
 
     kind: ClassVar[str] = ""
+    why_unsaved: ClassVar[str] = ""
+    """What a class with no kind tells the user who tries to save it."""
 
     def __init_subclass__(cls, kind: str = "", **options: Any) -> None:
         super().__init_subclass__(**options)

@@ -1,10 +1,9 @@
-"""From text to a Corpus. Each block is scanned alone, and Python sees only its distinct words."""
+"""From text to a Corpus. Each block is scanned alone, and its distinct words are then numbered."""
 
 import unicodedata
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import partial
-from itertools import count
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -14,6 +13,7 @@ from lmcore.limits import MAX_TOKEN_BYTES
 from lmcore.progress import progress
 from lmcore.storage.workspace import Workspace
 from lmcore.text.corpus import Corpus
+from lmcore.text.lexicon import Lexicon
 from lmcore.text.preprocess import Preprocessor
 from lmcore.text.scan import scan
 from lmcore.text.settings import Reading
@@ -26,10 +26,15 @@ class Piece:
     """A block of text, with ids of its own."""
 
     block: Block
-    words: list[str]
+    spelling: bytes
+    """The words of those ids, in UTF-8, with a newline between them."""
     tokens: np.ndarray
     lines: np.ndarray
     """Where each line starts in `tokens`, and then the length of `tokens`."""
+
+    @cached_property
+    def words(self) -> list[str]:
+        return self.spelling.decode().split("\n")
 
     def document_starts(self) -> np.ndarray:
         starts = self.lines[:-1]
@@ -39,7 +44,9 @@ class Piece:
         return np.append(starts[: int(self.block.opens)], starts[blank])
 
     def corpus(self, vocabulary: Vocabulary, documents: np.ndarray) -> Corpus:
-        return Corpus(vocabulary, vocabulary.ids(self.words)[self.tokens], documents)
+        return Corpus(
+            vocabulary, vocabulary.ids_of_spelling(self.spelling).take(self.tokens), documents
+        )
 
 
 def encode(block: Block, preprocessor: Preprocessor, keep_blank: bool = False) -> Piece:
@@ -56,14 +63,13 @@ def encode(block: Block, preprocessor: Preprocessor, keep_blank: bool = False) -
                 f"passes the limit of {MAX_TOKEN_BYTES:,}. Text without spaces needs "
                 "--tokenizer char or sentencepiece."
             )
-    words = spelling.decode().split("\n")
     if preprocessor.normalize:
-        words = list(map(partial(unicodedata.normalize, "NFC"), words))
-    return Piece(block, words, tokens, lines)
+        spelling = unicodedata.normalize("NFC", spelling.decode()).encode()
+    return Piece(block, spelling, tokens, lines)
 
 
 def read_pieces(text: Text, preprocessor: Preprocessor, reading: Reading) -> Iterator[Piece]:
-    # Decoding and numbering the words hold the interpreter, so more threads would only wait.
+    # Decoding holds the interpreter, so more threads would only wait.
     threads = min(cores(), 4)
     return stream_map(
         partial(encode, preprocessor=preprocessor), text_blocks(text, reading), threads
@@ -81,14 +87,14 @@ def read_corpus(
 
     Past `most_in_memory` tokens, they go to the workspace's disk.
     """
-    index = dict(zip(SPECIAL, count()))
+    lexicon = Lexicon("\n".join(SPECIAL).encode())
     starts = [np.zeros(1, np.int64)]
     length = 0
 
     def numbered() -> Iterator[np.ndarray]:
         nonlocal length
         for piece in read_pieces(text, preprocessor or Preprocessor(), reading or Reading()):
-            ids = np.array([index.setdefault(word, len(index)) for word in piece.words], np.int32)
+            ids = lexicon.add(piece.spelling)
             starts.append(piece.document_starts() + length)
             length += len(piece.tokens)
             yield ids.take(piece.tokens)
@@ -98,7 +104,7 @@ def read_corpus(
     if not length:
         raise no_words(text)
     documents = np.unique(np.concatenate([*starts, [length]]))
-    return Corpus(Vocabulary.of(index), tokens, documents)  # type: ignore[arg-type]
+    return Corpus(Vocabulary(lexicon.spelling()), tokens, documents)  # type: ignore[arg-type]
 
 
 def no_words(text: Text) -> InputError:

@@ -3,9 +3,9 @@
 import numpy as np
 
 from lmcore.kernels import unchecked_kernel
+from lmcore.text.lexicon import FNV_START, NEWLINE, append_word, fnv, slot_of
 from lmcore.text.vocabulary import BOS, EOS, SPECIAL, UNK
 
-_NEWLINE = 10
 _SEED = " ".join(SPECIAL).encode() + b"\n"  # scanned first, so that these get ids 0, 1 and 2
 
 
@@ -34,7 +34,7 @@ def _scan(
     spelling: np.ndarray,
 ) -> int:
     """Fill the last three arrays. Returns the bytes of spelling, or -1 if slots ran short."""
-    table = np.zeros(slots, np.int32)  # open addressing; holds id + 1
+    table = np.zeros(slots, np.int32)
     starts = np.zeros(slots // 2 + 1, np.int64)  # of each word in `spelling`
     types = count = line = i = lines[0] = 0
     opened = closed = False  # whether the line has a sentence, and has just said </s>
@@ -42,7 +42,7 @@ def _scan(
         byte = text[i]
         if byte == 32 or 9 <= byte <= 13:
             i += 1
-            if byte == _NEWLINE:
+            if byte == NEWLINE:
                 if keep_blank and not opened:
                     tokens[count] = BOS
                     count += 1
@@ -54,33 +54,19 @@ def _scan(
                 lines[line] = count
             continue
 
-        first, digest = i, np.uint64(0xCBF29CE484222325)
-        while not (byte == 32 or 9 <= byte <= 13):  # FNV-1a
-            digest = (digest ^ np.uint64(byte)) * np.uint64(0x100000001B3)
+        first, digest = i, FNV_START
+        while not (byte == 32 or 9 <= byte <= 13):
+            digest = fnv(digest, byte)
             i += 1
             byte = text[i]
-        length = i - first
-        slot = np.int64((digest ^ (digest >> np.uint64(29))) & np.uint64(slots - 1))
-        word = table[slot] - 1
-        while word >= 0:
-            at = starts[word]
-            if starts[word + 1] - at == length + 1:
-                same = 0
-                while same < length and spelling[at + same] == text[first + same]:
-                    same += 1
-                if same == length:
-                    break
-            slot = (slot + 1) & (slots - 1)
-            word = table[slot] - 1
-        if word < 0:
+        slot = slot_of(text, first, i - first, digest, table, starts, spelling)
+        if not table[slot]:
             if types == slots // 2:
                 return -1
-            word, at = types, starts[types]
-            for k in range(length):
-                spelling[at + k] = text[first + k]
-            spelling[at + length] = _NEWLINE
+            append_word(text, first, i - first, starts, spelling, types)
             types += 1
-            starts[types], table[slot] = at + length + 1, types
+            table[slot] = types
+        word = table[slot] - 1
 
         # Markers around a sentence count once. A stray one inside it is an unknown word.
         if closed:

@@ -12,6 +12,7 @@ import numpy as np
 from lmcore.errors import InputError
 from lmcore.limits import MAX_VOCABULARY
 from lmcore.storage.stored import Stored, require
+from lmcore.text.lexicon import NEWLINE, Lexicon
 
 UNK, BOS, EOS = 0, 1, 2
 SPECIAL = ("<unk>", "<s>", "</s>")
@@ -29,11 +30,15 @@ class Vocabulary(Stored, kind="vocabulary"):
     def __post_init__(self) -> None:
         super().__post_init__()
         require(self.text, np.uint8, None)
-        self.words = self.text.tobytes().decode().split("\n")
-        if tuple(self.words[:3]) != SPECIAL:
+        if tuple(self.text.tobytes().decode().split("\n", 3)[:3]) != SPECIAL:
             raise ValueError(f"a vocabulary starts with {SPECIAL}")
-        if len(self.words) > MAX_VOCABULARY:
+        self._size = int(np.count_nonzero(self.text == NEWLINE)) + 1
+        if self._size > MAX_VOCABULARY:
             raise InputError(f"the vocabulary passes the limit of {MAX_VOCABULARY:,} words")
+
+    @cached_property
+    def words(self) -> list[str]:
+        return self.text.tobytes().decode().split("\n")
 
     @classmethod
     def of(cls, words: Iterable[str], imported: bool = False) -> Self:
@@ -54,29 +59,45 @@ class Vocabulary(Stored, kind="vocabulary"):
 
     @cached_property
     def index(self) -> dict[str, int]:
-        index = dict(zip(self.words, range(len(self.words)), strict=True))
-        if self.imported and not unicodedata.is_normalized("NFC", "\n".join(self.words)):
+        index = dict(zip(self.words, range(len(self)), strict=True))
+        if self._has_aliases:
             for number, word in enumerate(self.words):
                 index.setdefault(unicodedata.normalize("NFC", word), number)
                 index.setdefault(unicodedata.normalize("NFD", word), number)
         return index
 
+    @cached_property
+    def _has_aliases(self) -> bool:
+        return self.imported and not unicodedata.is_normalized("NFC", self.text.tobytes().decode())
+
+    @cached_property
+    def _lexicon(self) -> Lexicon:
+        return Lexicon(self.text.tobytes())
+
     def has_twins(self) -> bool:
         """Whether some words differ only in their Unicode form."""
-        text = "\n".join(self.words)
+        text = self.text.tobytes().decode()
         composed = unicodedata.normalize("NFC", text)
         return composed != text and len(set(composed.split("\n"))) < len(self)
 
     def ids(self, words: Iterable[str]) -> np.ndarray:
         """The id of each word, and UNK for those that are not here."""
+        if isinstance(words, Vocabulary):
+            return self.ids_of_spelling(words.text.tobytes())
         return np.fromiter(map(self.index.get, words, repeat(UNK)), np.int32)
+
+    def ids_of_spelling(self, spelling: bytes) -> np.ndarray:
+        """`ids` for words in UTF-8 with a newline between them, with no Python object for each."""
+        if self._has_aliases:
+            return self.ids(spelling.decode().split("\n"))
+        return self._lexicon.find(spelling)
 
     def same_words(self, other: "Vocabulary") -> bool:
         """Whether the two hold the same words, under any ids."""
         return self is other or (len(self) == len(other) and set(self.words) == set(other.words))
 
     def __len__(self) -> int:
-        return len(self.words)
+        return self._size
 
     def __iter__(self) -> Iterator[str]:
         return iter(self.words)

@@ -1,0 +1,100 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import lmcore
+import plain_ngrams
+from lmcore.ngrams.counts import count
+from lmcore.testing import toy_sentences
+from lmcore.text.reader import read_corpus
+
+TEXTS = st.lists(
+    st.lists(st.sampled_from(["a", "b", "c", "<unk>"]), min_size=1, max_size=30).map(" ".join),
+    min_size=1,
+    max_size=30,
+)
+
+
+def assert_counts_are_right(lines, order):
+    corpus = read_corpus(lines)
+    counts = count(corpus.tokens, corpus.vocabulary, order)
+    ngrams = plain_ngrams.spelt(corpus.vocabulary, counts.trie)
+    found = {ngram: n for ngram, n in zip(ngrams, counts.counts.tolist(), strict=True) if n}
+    assert found == plain_ngrams.count(lines, order)
+    for ngram, suffix in zip(ngrams, counts.suffixes, strict=True):
+        assert len(ngram) == 1 or ngrams[suffix] == ngram[1:]
+    for n in range(1, order + 1):
+        level = counts.trie.level(n)
+        ids = np.array([corpus.vocabulary.ids(g) for g in ngrams[level]], np.int32).reshape(-1, n)
+        assert counts.trie.nodes(ids).tolist() == list(range(level.start, level.stop))
+        listed = [row for _, rows in counts.trie.spelt_blocks(n, 7) for row in rows.tolist()]
+        assert listed == ids.tolist()
+
+
+@given(TEXTS, st.integers(1, 6))
+def test_counts_equal_a_dictionary(lines, order):
+    assert_counts_are_right(lines, order)
+
+
+def test_counts_of_a_text_long_enough_for_several_chunks_and_radix_passes():
+    random = np.random.default_rng(0)
+    lines = [" ".join(f"w{r % 5000}" for r in random.zipf(1.2, 30)) for _ in range(2500)]
+    assert_counts_are_right(lines, 3)
+
+
+def test_find_agrees_with_a_dictionary_on_absent_ngrams_too():
+    lines = toy_sentences(200)
+    corpus = read_corpus(lines)
+    counts, expected = count(corpus.tokens, corpus.vocabulary, 3), plain_ngrams.count(lines, 3)
+    ngrams = np.random.default_rng(0).integers(0, 15, (3000, 3))
+    wanted = [expected[tuple(corpus.vocabulary[i] for i in row)] for row in ngrams]
+    assert counts.of(ngrams).tolist() == wanted
+    assert 0 < np.count_nonzero(wanted) < len(wanted)
+
+
+@pytest.fixture
+def text(tmp_path):
+    path = tmp_path / "text.txt"
+    path.write_text("\n".join([*toy_sentences(300), "12 thé 7 <unk> <br>s> 12"]), encoding="utf-8")
+    return path
+
+
+def test_count_writes_srilm_lines(cli, text):
+    rows = [line.split("\t") for line in cli("count", text, "-o", 3).out.splitlines()]
+    expected = plain_ngrams.count(text.read_text(encoding="utf-8").split("\n"), 3)
+    assert {tuple(ngram.split(" ")): int(n) for ngram, n in rows} == expected
+
+
+@pytest.mark.parametrize("options", [{}, {"min_count": 3}, {"prune": [0, 1]}, {"order": 2}])
+def test_a_model_from_counts_equals_one_from_the_text(cli, text, tmp_path, options):
+    cli("count", text, "-o", 3, "--save", tmp_path / "counts.gz")
+    test = toy_sentences(30, seed=5)
+    expected = lmcore.train(text, **options).score_many(test)
+    assert lmcore.train(tmp_path / "counts.gz", **options).score_many(test) == pytest.approx(
+        expected
+    )
+
+
+def test_count_files_add_up_in_any_order_and_spacing(cli, text, tmp_path):
+    lines = cli("count", text, "-o", 2).out.splitlines()
+    (tmp_path / "a").write_text("\r\n".join(reversed(lines)).replace("\t", " "), encoding="utf-8")
+    (tmp_path / "b").write_text("\n\n".join(lines), encoding="utf-8")
+    twice = lmcore.train([tmp_path / "a", tmp_path / "b"], order=2, counts=True)
+    assert twice.score("d0 n1") == pytest.approx(lmcore.train([text, text], order=2).score("d0 n1"))
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("<s>\t1\n</s>\t1\na\t1.5\n", "line 3"),
+        ("<s>\t1\n</s>\t1\na\t99999999999\n", "line 3"),
+        ("<s>\t1\n</s>\t1\na\t4294967295\na\t1\na a\t1\n", "limit"),
+        ("<s>\t1\n</s>\t1\na\t1\n", "no counts of order 2"),
+        ("<s>\t1\n</s>\t1\na\t1\na b\t1\n", "lacks"),
+    ],
+)
+def test_faulty_counts_are_refused(tmp_path, content, message):
+    (tmp_path / "counts").write_text(content)
+    with pytest.raises(lmcore.InputError, match=message):
+        lmcore.train(tmp_path / "counts", order=2)
