@@ -151,7 +151,9 @@ def _local_cluster(distributed: Any) -> Iterator[Any]:
 
     # Dask serves HTTP even without a dashboard, by default on every interface.
     closed = "127.0.0.1:0"
-    no_pages = {f"distributed.{role}.http.routes": [] for role in ("scheduler", "worker")}
+    no_pages: dict[str, Any] = {
+        f"distributed.{role}.http.routes": [] for role in ("scheduler", "worker")
+    }
     with (
         tempfile.TemporaryDirectory(prefix="lmcore-dask-", ignore_cleanup_errors=True) as folder,
         dask.config.set(no_pages | {"temporary-directory": folder}),

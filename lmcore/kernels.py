@@ -53,7 +53,7 @@ def _prefetch(typing: Any, array: Any, index: Any) -> Any:
     return numba.void(array, index), build
 
 
-prefetch: Callable[[Any, Any], None] = intrinsic(_prefetch)
+prefetch: Any = intrinsic(_prefetch)
 """In a kernel, start to load `array[index]` into the cache. Any index is safe."""
 
 

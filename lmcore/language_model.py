@@ -19,7 +19,7 @@ from lmcore.storage.files import PathLike, suffix
 from lmcore.storage.stored import Stored
 from lmcore.text.corpus import Corpus
 from lmcore.text.preprocess import Preprocessor
-from lmcore.text.reader import encode_documents
+from lmcore.text.reader import encode_documents, encode_one
 from lmcore.text.sources import as_line
 from lmcore.text.vocabulary import BOS, EOS, UNK, Vocabulary
 
@@ -55,7 +55,7 @@ class LanguageModel(Stored, kind="language-model"):
 
     def encode(self, sentence: Sentence, bos: bool = True, eos: bool = True) -> Corpus:
         """The ids that the model sees for a string."""
-        tokens = self.encode_many([as_line(sentence)]).tokens
+        tokens = encode_one(as_line(sentence), self.preprocessor, self.vocabulary)
         tokens = tokens[int(not bos) : len(tokens) - (not eos)]
         return Corpus(self.vocabulary, tokens, np.array([0, len(tokens)]))
 
@@ -64,7 +64,8 @@ class LanguageModel(Stored, kind="language-model"):
         return encode_documents(documents, self.preprocessor, self.vocabulary)
 
     def history(self, words: Sentence = "", bos: bool = True) -> Histories:
-        return Histories.of(self.vocabulary, [self.encode(words, bos, eos=False).tokens])
+        text = self.encode(words, bos)
+        return Histories(text, text.documents[1:] - 1)
 
     def word_id(self, word: str) -> int:
         """The id of one token, after the model's case folding and normalisation."""

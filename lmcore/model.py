@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 
 from lmcore.errors import InputError
-from lmcore.kernels import blocks
+from lmcore.kernels import blocks, kernel
 from lmcore.storage.stored import Stored
 from lmcore.text.corpus import Corpus
 from lmcore.text.vocabulary import BOS, EOS, Vocabulary
@@ -45,19 +45,23 @@ class Histories:
     def document_starts(self) -> np.ndarray:
         """Where each history begins in `text.tokens`."""
         documents = self.text.documents
-        return documents[np.searchsorted(documents, self.positions, "right") - 1]
+        return documents[documents.searchsorted(self.positions, "right") - 1]
 
     def last(self, n: int) -> np.ndarray:
         """The last n ids of each history, oldest first. They stop at `<s>`, with PAD before it."""
         words = np.empty((len(self), n), np.int32)
-        available = self.positions - self.document_starts()
-        inside = np.ones(len(self), bool)
-        for back in range(1, n + 1):
-            inside &= available >= back
-            word = self.text.tokens.take(self.positions - back, mode="clip")
-            words[:, -back] = np.where(inside, word, PAD)
-            inside &= word != BOS
+        _last(self.text.tokens, self.positions, self.document_starts(), words)
         return words
+
+
+@kernel
+def _last(tokens: np.ndarray, positions: np.ndarray, starts: np.ndarray, words: np.ndarray) -> None:
+    for row in range(len(words)):
+        inside = True
+        for back in range(1, words.shape[1] + 1):
+            inside = inside and positions[row] - back >= starts[row]
+            words[row, -back] = tokens[positions[row] - back] if inside else PAD
+            inside = inside and words[row, -back] != BOS
 
 
 @dataclass(frozen=True)

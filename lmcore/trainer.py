@@ -146,7 +146,11 @@ def preparing(
         None if vocabulary is None else read_word_list(vocabulary, preprocessor, options.encoding)
     )
     held = None if valid is None else read_corpus(valid, preprocessor, options)
-    shared = {"order": smoother.highest_order(), "seed": options.seed, "preprocessor": preprocessor}
+    shared: dict[str, Any] = {
+        "order": smoother.highest_order(),
+        "seed": options.seed,
+        "preprocessor": preprocessor,
+    }
 
     if options.counts or holds_counts(text):
         if not in_parts or smoother.needs_validation():

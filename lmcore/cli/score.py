@@ -186,7 +186,7 @@ def info(model: o.ModelFile, as_json: o.Json = False, plugins: o.Plugins = None)
 
 
 def _flattened(facts: dict[str, Any], path: str = "") -> dict[str, str]:
-    rows = {}
+    rows: dict[str, str] = {}
     for name, value in facts.items():
         if isinstance(value, list) and value and isinstance(value[0], dict):
             value = dict(enumerate(value))

@@ -19,7 +19,7 @@ class Smoother(Component):
     fits_weights: ClassVar[bool] = False
     """Whether `fit` reads validation text."""
 
-    order: int = Field(3, ge=1, le=MAX_ORDER)
+    order: int = Field(default=3, ge=1, le=MAX_ORDER)
     """Length of the longest n-gram. Nested smoothers take it unless they give their own."""
 
     def fit(self, data: "Training") -> "Model":

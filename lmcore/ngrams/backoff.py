@@ -76,7 +76,8 @@ class BackoffModel(Model, kind="backoff"):
 
     def _score_text(self, text: Corpus) -> tuple[np.ndarray, np.ndarray]:
         starts = text.documents[1:-1]
-        bare = starts[text.tokens[starts] != BOS]  # documents that no <s> cuts from the one before
+        # Documents that no <s> cuts off from the one before.
+        bare = starts[text.tokens[starts] != BOS] if len(starts) else starts
         if not len(bare):
             return self.score_tokens(text.tokens)
         scores, orders = self.score_tokens(np.insert(text.tokens, bare, PAD))
@@ -116,7 +117,8 @@ class BackoffModel(Model, kind="backoff"):
 
     def explain(self, history: Histories, word: int) -> list[Step]:
         context = [number for number in history.last(self.order - 1)[0].tolist() if number != PAD]
-        steps, weight = [], 1.0
+        steps: list[Step] = []
+        weight = 1.0
         while True:
             ngram = [*context, word]
             spelt = " ".join(self.vocabulary[number] for number in ngram)

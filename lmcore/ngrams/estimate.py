@@ -80,8 +80,8 @@ def estimate(
     log10 = workspace.zeros(len(trie), np.float32)
     backoff = workspace.zeros(len(trie.children) - 1, np.float32)
     keep = workspace.zeros(len(trie) if any(thresholds) else 0, bool)
-    lower: Column = np.full(len(counts.vocabulary), 1 / (len(counts.vocabulary) - 1))
-    lower[BOS] = 0  # type: ignore[index]
+    size = len(counts.vocabulary)
+    lower: Column = (np.arange(size) != BOS) / (size - 1)  # order 0 is uniform
 
     def estimate_order(n: int, probabilities: Column) -> None:
         """Turn each n-gram's p(w|h') into p(w|h), in place."""

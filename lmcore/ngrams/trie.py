@@ -139,7 +139,7 @@ def extend(words: np.ndarray, children: np.ndarray, nodes: np.ndarray, targets: 
             node, nodes[i] = nodes[i], NONE
             if 0 <= node < len(children) - 1 and targets[i] != BOS:
                 start = np.int64(children[node])
-                size = min(np.int64(children[node + 1]), len(words)) - start
+                size = min(children[node + 1], len(words)) - start
                 prefetch(words, start + (size >> 1))
                 searches[running, 0], searches[running, 1] = start, size
                 searches[running, 2], searches[running, 3] = targets[i], i
@@ -159,4 +159,4 @@ def extend(words: np.ndarray, children: np.ndarray, nodes: np.ndarray, targets: 
                 searches[left, 0], searches[left, 1] = start, size
                 searches[left, 2], searches[left, 3] = target, i
                 left += np.uint64((size > 0) & (word != target))
-            running = np.int64(left)
+            running = int(np.int64(left))

@@ -18,7 +18,9 @@ from lmcore.text.preprocess import Preprocessor
 from lmcore.text.scan import scan
 from lmcore.text.settings import Reading
 from lmcore.text.sources import Block, Text, lines_of, text_blocks
-from lmcore.text.vocabulary import SPECIAL, Vocabulary
+from lmcore.text.vocabulary import BOS, EOS, SPECIAL, UNK, Vocabulary
+
+_SHORT = 2000  # characters, below which a dictionary beats setting up the kernels
 
 
 @dataclass(frozen=True)
@@ -138,3 +140,14 @@ def encode_documents(
     """A corpus with exactly one document for each string."""
     piece, starts = encode_each(documents, preprocessor)
     return piece.corpus(vocabulary, starts)
+
+
+def encode_one(document: str, preprocessor: Preprocessor, vocabulary: Vocabulary) -> np.ndarray:
+    """The tokens of `encode_documents` for one string, sooner where it is a plain short line."""
+    if len(document) < _SHORT and document.isprintable():
+        line = preprocessor.apply(document)
+        if "s>" not in line:
+            line = unicodedata.normalize("NFC", line) if preprocessor.normalize else line
+            known = vocabulary.index.get
+            return np.array([BOS, *[known(w, UNK) for w in line.split(" ") if w], EOS], np.int32)
+    return encode_documents([document], preprocessor, vocabulary).tokens

@@ -5,6 +5,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 import lmcore
 from lmcore.testing import toy_sentences
@@ -140,3 +142,10 @@ def test_threads_and_processes(lm, tmp_path, method):
     with multiprocessing.get_context(method).Pool(1) as pool:
         for model in (loaded, lm):
             assert pool.apply_async(model.score_many, [text]).get(120).tolist() == expected
+
+
+@pytest.mark.parametrize("tokenizer", ["whitespace", "fr", "char"])
+@given(st.lists(st.sampled_from([*"dn0 \t\n\xa0e\u0301é.'<", "<s>", "</s>", "<unk>"])).map("".join))
+def test_one_string_is_encoded_as_in_a_batch(tokenizer, text):
+    lm = lmcore.train(["d0 n0 é e . d n 0"], order=1, tokenizer=tokenizer)
+    assert lm.encode(text).tokens.tolist() == lm.encode_many([text]).tokens.tolist()
