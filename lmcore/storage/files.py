@@ -31,7 +31,7 @@ _WIKI_DUMP = re.compile(
     re.DOTALL,
 )
 # Undecodable bytes become NUL, which no text holds, so one search finds either fault and its line.
-codecs.register_error("lmcore.mark", lambda error: ("\0", error.end))  # type: ignore[attr-defined]
+codecs.register_error("lmcore.mark", lambda error: ("\0", error.end))
 
 
 def suffix(path: PathLike) -> str:
@@ -46,7 +46,7 @@ def display(path: PathLike) -> str:
 
 def expand(patterns: Iterable[PathLike]) -> list[Path]:
     """The files that paths, folders and globs name, without hidden files. `-` stays."""
-    files = []
+    files: list[Path] = []
     for pattern in patterns:
         path = Path(pattern).expanduser()
         if str(pattern) == "-" or path.exists():
@@ -123,7 +123,8 @@ def decode_blocks(
         except UnicodeError:  # UTF-16 with no byte-order mark
             raise _undecodable(path, number, encoding) from None
         if (position := text.find("\0")) >= 0:
-            raise _undecodable(path, number + text.count("\n", 0, position), encoding)
+            nul = b"\0" in data and b"\0" not in "a".encode(encoding)
+            raise _undecodable(path, number + text.count("\n", 0, position), encoding, nul)
         if not data and not text.endswith("\n") and (text or any(unfinished)):
             text += "\n"
         if end := text.rfind("\n") + 1:
@@ -150,9 +151,10 @@ def is_wiki_dump(start: bytes) -> bool:
     return bool(_WIKI_DUMP.match(start[:1024].replace(b"\0", b"")))
 
 
-def _undecodable(path: PathLike, line: int, encoding: str) -> InputError:
+def _undecodable(path: PathLike, line: int, encoding: str, nul: bool = False) -> InputError:
     return InputError(
-        f"{display(path)}, line {line}: not {encoding} text. If it was saved in another encoding, "
+        f"{display(path)}, line {line}: not {encoding} text{' (it holds NUL bytes)' * nul}. "
+        "If it was saved in another encoding, "
         "name it with --encoding (or the option `encoding`), such as cp1252 or utf-16."
     )
 

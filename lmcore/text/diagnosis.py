@@ -5,24 +5,27 @@ import re
 import unicodedata
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import suppress
 from dataclasses import dataclass
-from functools import partial
+from functools import partial, reduce
 from heapq import nlargest
+from itertools import combinations
 
 from lmcore.text.preprocess import Preprocessor
+from lmcore.text.tokenizers.subwords import SPACE
 from lmcore.text.vocabulary import SPECIAL, Vocabulary
 
 _USUAL_RATE = 0.03  # stands in for the expected rate of a model that has none
 _ALARMING_RATE = 0.3  # too high for such a model, whatever the cause
 _FEWEST_WORDS = 5
-_MOST_TRIED = 5000
-_PARTS = re.compile(r"\w+'?|[^\w\s]")
+_MOST_TRIED = 2000
+# UTF-8 read as Windows-1252: two bytes of a character, or what a tokeniser leaves of à and ’.
+_MISREAD = re.compile(r"[ÃãÂâÅÐÑ][\x80-\xbfŒœ‚€™‰]|\ufffd|^[€™Ã]$")
 
 
 @dataclass(frozen=True)
 class _Cause:
-    description: str
+    fault: str
+    advice: str
     repair: Callable[[str], str]
     """The word as the model would have it, with spaces in it if that is several tokens."""
 
@@ -41,9 +44,8 @@ def unknown_word_warning(
     A literal `<unk>` is no sign of a mismatch, and is left out of both.
     """
     words = {word: count for word, count in unknown_words.items() if word not in SPECIAL}
-    unknown = (sum(unknown_words.values()) if oovs is None else oovs) - unknown_words.get(
-        "<unk>", 0
-    )
+    unknown = sum(unknown_words.values()) if oovs is None else oovs
+    unknown -= unknown_words.get("<unk>", 0)
     usual = _USUAL_RATE if expected_rate is None else expected_rate
     # New authors and subjects alone can double the rate. The root allows for chance.
     allowed = min(2 * usual + 0.02, (1 + usual) / 2) * tokens
@@ -51,99 +53,86 @@ def unknown_word_warning(
         return None
 
     tried = {word: words[word] for word in nlargest(_MOST_TRIED, words, key=words.__getitem__)}
-    findings = _findings(tried, vocabulary, preprocessor)
+    cause = _symptom(tried, vocabulary, preprocessor) or _repairs(tried, vocabulary, preprocessor)
     rate = unknown / tokens
-    if not findings and expected_rate is None and rate < _ALARMING_RATE:
+    if not cause and expected_rate is None and rate < _ALARMING_RATE:
         return None
-    if not findings:
-        examples = ", ".join(f"'{word[:30]}'" for word in list(tried)[:5])
-        findings = [
-            f"the text is in another language, or on another subject, than the model ({examples})"
-        ]
+    examples = ", ".join(f"'{word[:30]}'" for word in list(tried)[:5])
+    cause = cause or f"the text is in another language or on another subject ({examples})."
     expected = "" if expected_rate is None else f", where about {expected_rate:.1%} was expected"
-    return (
-        f"{rate:.1%} of the tokens are unknown to the model{expected}. "
-        f"Likely cause: {'. Also, '.join(findings)}."
-    )
+    return f"{rate:.1%} of the tokens are unknown to the model{expected}. Likely cause: {cause}"
 
 
-def _findings(words: dict[str, int], known: Vocabulary, preprocessor: Preprocessor) -> list[str]:
-    """The causes whose repair makes a good part of the words known, the largest first."""
-    causes = list(_causes(known, preprocessor))
-    explained: Counter[str] = Counter()
-    examples: dict[str, str] = {}
+def _symptom(words: dict[str, int], known: Vocabulary, preprocessor: Preprocessor) -> str | None:
+    """A cause that shows in the words themselves."""
+    misread = [word for word in words if _MISREAD.search(word)]
+    if sum(map(words.__getitem__, misread)) > sum(words.values()) / 4:
+        example = max(misread[:9], key=len)[:30]
+        return (
+            f"mojibake: the text was read in the wrong encoding ('{example}'). "
+            "Check --encoding, and the program that wrote the file."
+        )
+    if preprocessor.tokenizer in ("char", "sentencepiece") and not any(SPACE in w for w in known):
+        return f"the model's tokens are words. Score without --tokenizer {preprocessor.tokenizer}."
+    return None
+
+
+def _repairs(words: dict[str, int], known: Vocabulary, preprocessor: Preprocessor) -> str | None:
+    """The causes whose repair, alone or in pairs, makes a good part of the words known."""
+    causes = [*_spelling_causes(known, preprocessor), *_cutting_causes(known, preprocessor)]
+    trials = [*combinations(causes, 1), *combinations(causes, 2)]
+    explained: Counter[_Cause] = Counter()
+    examples: dict[_Cause, str] = {}
+    repaired = 0
     for word, count in words.items():
-        for cause in causes:
-            parts = cause.repair(word).split()
-            if parts and all(part in known for part in parts):
-                explained[cause.description] += count
-                examples.setdefault(
-                    cause.description, f"'{word[:30]}' for '{' '.join(parts)[:40]}'"
-                )
+        for trial in trials:
+            parts = reduce(lambda text, cause: cause.repair(text), trial, word).split()
+            if all(part in known for part in parts):
+                repaired += count
+                explained.update(dict.fromkeys(trial, count))
+                for cause in trial:
+                    examples.setdefault(cause, word[:30])
                 break
     # Text in another language has capitals and commas too, but repairs leave most of it unknown.
-    total = sum(words.values())
-    if explained.total() < total / 3:
-        return []
-    return [
-        description.format(examples[description])
-        for description, count in explained.most_common(2)
-        if count >= explained.total() / 5
-    ]
+    if repaired < sum(words.values()) / 3:
+        return None
+    main = [cause for cause, count in explained.most_common(3) if count >= repaired / 6]
+    faults = ", and ".join(f"{cause.fault} ('{examples[cause]}')" for cause in main)
+    return f"{faults}. Try {' and '.join(cause.advice for cause in main)}." if main else None
 
 
-def _causes(vocabulary: Vocabulary, preprocessor: Preprocessor) -> Iterator[_Cause]:
-    """In the order in which to try them. `{}` takes an example."""
-    for form in ("NFC", "NFD"):
-        flag = "--no-normalize" if form == "NFD" else "--normalize"
-        yield _Cause(
-            f"the text and the model write accents in different Unicode forms ({{}}). Try {flag}",
-            partial(unicodedata.normalize, form),
-        )
-    yield _Cause(
-        "the text is UTF-8 that was read in another encoding ({}). Check --encoding, and the "
-        "program that wrote the file",
-        lambda word: _recoded(word, preprocessor),
-    )
-    yield _Cause("the model's words are in lower case ({}). Try --lowercase", str.lower)
-    yield _Cause("the model's words are in capitals ({}). Convert the text", str.upper)
-    if preprocessor.lowercase:
-        yield _Cause("the model keeps capitals ({}). Try --no-lowercase", str.capitalize)
-    yield _Cause("the model's digits are all 0 ({}). Try --digits", partial(re.sub, r"\d", "0"))
+def _spelling_causes(known: Vocabulary, preprocessor: Preprocessor) -> Iterator[_Cause]:
+    fault = "the text and the model write accents in different Unicode forms"
+    if preprocessor.normalize:
+        yield _Cause(fault, "--no-normalize", partial(unicodedata.normalize, "NFD"))
+    else:
+        yield _Cause(fault, "--normalize", partial(unicodedata.normalize, "NFC"))
+    capitals = sum(word != word.lower() for word in known) / len(known)
+    if capitals < 0.01 + 1 / len(known):  # room for a symbol, such as the Penn Treebank's N
+        yield _Cause("the model's words are in lower case", "--lowercase", str.lower)
+    elif capitals > 0.8:
+        yield _Cause("the model's words are in upper case", "capitalising the text", str.upper)
+    elif preprocessor.lowercase:
+        yield _Cause("the model keeps case", "--no-lowercase", str.capitalize)
+    yield _Cause("the model's digits are all 0", "--digits", partial(re.sub, r"\d", "0"))
 
+
+def _cutting_causes(known: Vocabulary, preprocessor: Preprocessor) -> Iterator[_Cause]:
     if preprocessor.tokenizer in ("char", "sentencepiece"):
         return
-    if "▁" in vocabulary:
-        if sum(len(word) == 1 for word in vocabulary) > len(vocabulary) / 2:
-            yield _Cause("the model's tokens are characters ({}). Try --tokenizer char", " ".join)
+    if SPACE in known:
+        if sum(len(word) == 1 for word in known) > len(known) / 2:
+            yield _Cause("the model's tokens are characters", "--tokenizer char", " ".join)
         else:
-            advice = "Try --tokenizer sentencepiece with its --tokenizer-model"
-            yield _Cause(f"the model's tokens are pieces of words ({{}}). {advice}", "▁".__add__)
+            flags = "--tokenizer sentencepiece --tokenizer-model FILE"
+            yield _Cause("the model's tokens are pieces of words", flags, SPACE.__add__)
         return
-    # A vocabulary with l' in it was cut the French way.
-    name = "fr" if "l'" in vocabulary else "en"
+    name = "fr" if "l'" in known else "en"  # only the French tokeniser makes l'
     if name != preprocessor.tokenizer:
         fault = "the text is cut into tokens differently from the model's"
         if preprocessor.tokenizer == "whitespace":
             fault = "punctuation is stuck to the words"
-        yield _Cause(f"{fault} ({{}}). Try --tokenizer {name}", Preprocessor(tokenizer=name).apply)
-        yield _Cause(
-            f"{fault}, and the model's are in lower case ({{}}). "
-            f"Try --tokenizer {name} --lowercase",
-            Preprocessor(tokenizer=name, lowercase=True).apply,
-        )
-    if not any(mark in vocabulary for mark in ",."):
-        yield _Cause(
-            "the model was trained without punctuation ({}). Remove it from the text",
-            lambda word: re.sub(r"[^\w']+", " ", word).lower() if word[-1].isalnum() else word,
-        )
-
-
-def _recoded(word: str, preprocessor: Preprocessor) -> str:
-    """Undo the reading of UTF-8 as Windows-1252 or Latin-1."""
-    if preprocessor.lowercase:  # it changed the lead bytes
-        word = re.sub("[ãå]", lambda lead: lead[0].upper(), word)
-    for encoding in ("cp1252", "latin-1"):
-        with suppress(UnicodeError):
-            return preprocessor.fold(word.encode(encoding).decode())
-    return word
+        yield _Cause(fault, f"--tokenizer {name}", Preprocessor(tokenizer=name).apply)
+    if "," not in known:
+        stripped = partial(re.sub, r"""[.,;:!?"“”«»()]""", " ")
+        yield _Cause("the model has no punctuation", "removing punctuation", stripped)

@@ -33,7 +33,7 @@ logger = logging.getLogger(__name__)
 
 _BATCH = 20_000
 _JSON_SUFFIXES = (".jsonl", ".ndjson", ".json")
-_ONE_A_LINE = 'JSON Lines has one record, such as {"text": "..."}, on each line.'
+_ONE_A_LINE = 'JSON Lines has one record, such as {"text": "..."}, on each line, and no [ ] around.'
 _RECORD = re.compile(r'\s*\{\s*"[^"\n]*"\s*:.*\}\s*\n')
 _VISIBLE = re.compile(r"[^\s\xad\u200b\u200e\u200f\u2060\ufeff]")
 
@@ -60,7 +60,7 @@ def parse_record(line: str, field: str, where: str) -> tuple[dict[str, Any], str
     try:
         record = json.loads(line, strict=False)  # a tab typed into the text is no fault
     except (ValueError, RecursionError) as error:
-        reason = f"{error.msg}, column {error.colno}" if hasattr(error, "colno") else error  # type: ignore[union-attr]
+        reason = str(error).replace("line 1 ", "").partition(" (char")[0]
         raise InputError(f"{where}: not a JSON record ({reason}). {_ONE_A_LINE}") from None
     if not isinstance(record, dict):
         raise InputError(f"{where}: not a JSON record. {_ONE_A_LINE}")
@@ -94,13 +94,14 @@ def _records(
 
 
 def lines_of(text: str) -> list[str]:
-    """The lines of a document in which there is something to see."""
-    return list(filter(_VISIBLE.search, text.replace("\r", "\n").split("\n")))
+    """The lines of a document that are not blank."""
+    return [line for line in text.replace("\r", "\n").split("\n") if line.strip(" \t\f\v\ufeff")]
 
 
 def document_block(documents: Iterable[str], source: str, line: int) -> Block:
-    """Whole documents, whatever blank lines they have inside."""
-    text = "".join("\n".join([*lines_of(document), "\n"]) for document in documents)
+    """Whole documents. Inside them, no line is left that a tokeniser could make blank."""
+    shown = (filter(_VISIBLE.search, lines_of(document)) for document in documents)
+    text = "".join("\n".join([*lines, "\n"]) for lines in shown)
     return Block(text, source, line, "blank-line", True)
 
 
@@ -137,7 +138,7 @@ def as_line(sentence: Any) -> str:
 
 
 def text_blocks(text: Text, reading: Reading) -> Iterator[Block]:
-    items = iter([text] if isinstance(text, str | os.PathLike) else text)
+    items: Iterator[Any] = iter([text] if isinstance(text, str | os.PathLike) else text)
     first: list[Any] = list(islice(items, 1))
     if isinstance(text, str | os.PathLike) or (first and _names_files(first[0])):
         for path in expand(chain(first, items)):

@@ -52,7 +52,7 @@ class SentencePiece(Tokenizer):
             ) from None
 
     def cut(self, sentence: str) -> str:
-        tokens = []
+        tokens: list[str] = []
         for index, part in enumerate(_parts(sentence)):
             tokens += [part] if index % 2 else self._encode(part, return_type=str)
         return " ".join(tokens)
