@@ -38,8 +38,9 @@ class Comparison:
 
     def table(self, per_class: bool = False) -> Iterator[str]:
         rows = [["classifier", "accuracy", "macro F1", "MAP"]]
+        sign = " ± " if max(map(len, self.results)) <= 35 else "±"  # to fit 80 columns
         for name, result in self.results.items():
-            figures = (f"{result.means[m]:.3f} ± {result.spreads[m] or 0:.3f}" for m in METRICS)
+            figures = (f"{result.means[m]:.3f}{sign}{result.spreads[m] or 0:.3f}" for m in METRICS)
             rows.append([name, *figures])
         yield from _aligned(rows)
         over = f"{self.splits} splits with" if self.splits > 1 else "resamples of the"

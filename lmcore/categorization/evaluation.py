@@ -21,7 +21,7 @@ from lmcore.progress import progress
 logger = logging.getLogger(__name__)
 
 RESAMPLES = 100
-MAX_SCORES = 2**29  # test documents times classes: MAP ranks them all, in 4 GB
+MAX_SCORES = 2**28  # test documents times classes: MAP ranks them all at once
 
 
 @dataclass(frozen=True)

@@ -79,11 +79,15 @@ def read_new(
     whole_files = str(path) != "-" and (Path(path).is_dir() or not Path(path).exists())
     for file in _files(path):
         content, source, wanted = _content(file, encoding), display(file), Wanted.text(field)
-        is_table = field is not None or suffix(file) in (".csv", ".tsv")
+        # `field` may be meant for the training file, so it makes a table only by heading one.
+        names = re.split('[,;|\t"]', content.lstrip().partition("\n")[0])
+        headed = wanted.named and not whole_files and wanted.find(names[:1000]) is not None
+        is_table = headed or suffix(file) in (".csv", ".tsv")
         if whole_files and not is_table and suffix(file) not in (".jsonl", ".ndjson"):
             yield NewDocument(content, source, None)
         elif _is_json(file, content):
             for line, record in _records(content, source):
+                wanted = wanted.pinned(list(record))
                 yield NewDocument(_text(record, wanted, f"{source}, line {line}"), source, line)
         elif content.strip() and (is_table or not re.search(r"^[^\t\n]+$", content, re.M)):
             for line, text in _new_rows(content, file, wanted, classes):

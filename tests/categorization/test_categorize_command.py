@@ -5,7 +5,7 @@ import sys
 import numpy as np
 import pytest
 
-from lmcore.categorization.categorizer import Categorizer
+from lmcore import Categorizer
 from lmcore.categorization.evaluation import split_masks
 
 PLUGIN = """

@@ -7,7 +7,7 @@ from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.naive_bayes import MultinomialNB
 
 import lmcore
-from lmcore.categorization.categorizer import Categorizer
+from lmcore import Categorizer
 from lmcore.errors import InputError
 from lmcore_plugins.classifiers.bnb import Bnb
 from lmcore_plugins.classifiers.multinomial import leave_one_out_mu
@@ -167,3 +167,11 @@ def test_integer_labels_stay_integers(tmp_path):
 def test_misuse_is_explained(misuse, message):
     with pytest.raises(InputError, match=message):
         misuse()
+
+
+def test_too_many_classes_are_refused_before_the_work():
+    texts, labels = [f"w{number}" for number in range(17_000)], range(17_000)
+    with pytest.raises(InputError, match="limit of 268,435,456 unigrams"):
+        Categorizer("language-model", tokenizer="whitespace").fit(texts, labels)
+    with pytest.raises(InputError, match="limit of 268,435,456 scores"):
+        Categorizer(tokenizer="whitespace").fit(texts, labels).evaluate(texts, labels)

@@ -181,6 +181,12 @@ def test_new_documents(tmp_path, name, content, expected):
     assert [new.text for new in read_new(tmp_path / name, {"thé", "café"})] == expected
 
 
+def test_the_training_files_field_does_not_make_new_text_a_table(tmp_path):
+    for content in ("vert, noir\n", 'id,avis\n1,"vert, noir"\n'):
+        (tmp_path / "new").write_text(content)
+        assert [new.text for new in read_new(tmp_path / "new", [], field="avis")] == ["vert, noir"]
+
+
 PIECES = ["label", "text", "a", "b c", "\t", ",", ";", '"', "\n", "\n", " ", "{", "}", ":", "1"]
 
 

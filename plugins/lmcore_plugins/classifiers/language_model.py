@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from pydantic import Field, model_validator
 
-from lmcore import Classifier, Model, Smoother, Training, hookimpl
+from lmcore import Classifier, InputError, Model, Smoother, Training, hookimpl
 from lmcore.categorization.documents import Documents, Labelled
 from lmcore.categorization.notices import quiet
 from lmcore.categorization.scorer import Scorer
@@ -16,6 +16,8 @@ from lmcore.kernels import parallel_map
 from lmcore.limits import MAX_ORDER
 from lmcore.storage.stored import require
 from lmcore.text.vocabulary import UNK
+
+MAX_UNIGRAMS = 2**28  # every class's model holds the whole vocabulary
 
 
 @dataclass(eq=False, repr=False)
@@ -63,6 +65,11 @@ class LanguageModelClassifier(Classifier):
         return options | {"smoother": with_order(given["smoother"], given["order"])}
 
     def fit(self, data: Labelled) -> ClassModels:
+        if len(data.classes) * len(data.words) > MAX_UNIGRAMS:
+            raise InputError(
+                f"language-model: {len(data.classes):,} classes with {len(data.words):,} words "
+                f"each pass the limit of {MAX_UNIGRAMS:,} unigrams. Use bnb, which is sparse."
+            )
         models = []
         for number in range(len(data.classes)):
             training = Training(
