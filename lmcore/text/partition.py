@@ -3,11 +3,11 @@
 import random
 import tempfile
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import IO
 
-from lmcore.errors import InputError
+from lmcore.errors import InputError, LmcoreError
 from lmcore.storage.files import open_output
 from lmcore.text.prepare import Line, Size, Writer, write
 
@@ -19,7 +19,7 @@ def write_split(
     lines: Iterable[Line], paths: Mapping[str, Path], share: float, seed: int
 ) -> dict[str, Size]:
     """Hold out `share` of the documents twice, or of blocks of lines if documents are too few."""
-    with tempfile.TemporaryFile(dir=paths["train"].parent) as whole, ExitStack() as outputs:
+    with _scratch(paths["train"].parent) as whole, ExitStack() as outputs:
         size = write(lines, whole)
         if size.sentences < len(PARTS):
             raise InputError(f"--split needs at least 3 lines, and the text has {size.sentences}")
@@ -42,6 +42,15 @@ def write_split(
             writers[part].flush()
             files[part].flush()
     return {part: writer.size for part, writer in writers.items()}
+
+
+@contextmanager
+def _scratch(folder: Path) -> Iterator[IO[bytes]]:
+    try:
+        with tempfile.TemporaryFile(dir=folder) as file:
+            yield file
+    except OSError as error:
+        raise LmcoreError(f"cannot write in {folder}: {error.strerror or error}") from None
 
 
 def _pieces(file: IO[bytes], longest: int) -> Iterator[tuple[int, int, bytes]]:

@@ -6,7 +6,8 @@ BREAK = "\r"
 """Stands between two sentences of one line."""
 
 TITLES = frozenset(
-    "m mm mme mlle mgr mr mrs ms messrs dr prof st ste mt gen capt lt sgt rev sen gov".split()  # noqa: SIM905
+    """m mm mme mlle mgr mr mrs ms messrs dr prof st ste mt
+    gen brig maj capt lt sgt rev sen gov""".split()  # noqa: SIM905
 )
 """With a capital, these come before a name. Their full stop belongs to them, in any case."""
 _LEADING = frozenset(["cf", "vs", "viz", "v", "e.g", "i.e", "p.ex", "Col", "Rep"])
@@ -26,7 +27,7 @@ _END = re.compile(
     r"""(?=[-–—«“„‘"'`(\[¿¡_ \t\xa0\u2009\u202f「『]{0,16}"""
     r"(?![a-z])(?P<word>[^\W\d_]{1,12})(?P<stop> ?\.)?)"
 )
-_LAST_WORD = re.compile(r"(?:\w|-?\.(?=\w))*")  # matched backwards, so J.-C is C-.J
+_LAST_WORD = re.compile(r"(?:[\w°]|-?\.(?=\w))*")  # matched backwards, so J.-C is C-.J
 _DOTTED = re.compile(r"(?:[^\W\d]\.-?)+[^\W\d]")
 _NUMBERING = re.compile(r"\W*(?:\d{1,3}|[IVXLC]{1,7})?\W*")
 _LOOK_BACK = 24

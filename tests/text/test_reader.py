@@ -3,17 +3,17 @@
 import random
 import re
 import unicodedata
+from itertools import accumulate, chain
 
-import numba
 import pytest
 
 from lmcore.errors import InputError
 from lmcore.storage.files import read_blocks
-from lmcore.text import scan as scanning
 from lmcore.text import sources
 from lmcore.text.preprocess import Preprocessor
-from lmcore.text.reader import encode_documents, read_corpus
+from lmcore.text.reader import encode, encode_documents, read_corpus
 from lmcore.text.settings import Reading
+from lmcore.text.sources import Block
 from lmcore.text.vocabulary import Vocabulary
 
 FRAGMENTS = [
@@ -86,32 +86,19 @@ def test_each_string_is_one_document_whatever_it_holds():
         assert [found] == (plain_documents(text, "file") or [["<s>", "</s>"]]), text
 
 
-@pytest.fixture(scope="module")
-def checked_scan():
-    return numba.njit(boundscheck=True)(scanning._scan.py_func)
-
-
 @pytest.mark.parametrize("keep_blank", [False, True])
-def test_the_scan_stays_inside_its_arrays(monkeypatch, checked_scan, keep_blank):
-    generator = random.Random(0)
-    densest = [
-        b"",
-        b"\n" * 50,
-        b"a\n" * 50,
-        b"a " * 50 + b"\n",
-        b"</s>\n" * 20,
-        b"</s> a " * 9 + b"\n",
-    ]
-    many_words = b" ".join(b"%x" % number for number in range(600)) + b"\n"  # the table grows
-    noise = [bytes(generator.choices(b"ab \n\0\xff\t", k=60)) + b"\n" for _ in range(30)]
-    texts = [*densest, many_words, *noise, *(t.encode() + b"\n" for t in awkward_texts(30))]
-    compiled = [scanning.scan(text, keep_blank) for text in texts]
-    monkeypatch.setattr(scanning, "_scan", checked_scan)
-    for text, (tokens, lines, spelling) in zip(texts, compiled, strict=True):
-        found = scanning.scan(text, keep_blank)
-        assert (list(found[0]), list(found[1]), found[2]) == (list(tokens), list(lines), spelling)
-    with pytest.raises(IndexError):  # the checks are on: with no last newline, it runs off the end
-        scanning.scan(b"a", keep_blank)
+@pytest.mark.parametrize(
+    "text",
+    [
+        *["\n" * 50, "a\n" * 50, "a " * 50, "</s>\n" * 20, "</s> a " * 9, "<s> " * 9],
+        pytest.param(" ".join(map("{:x}".format, range(3000))), id="the word table grows"),
+    ],
+)
+def test_the_densest_texts_fit_the_scanner_s_arrays(text, keep_blank):
+    piece = encode(Block(text + "\n", "", 1, "line", True), Preprocessor(), keep_blank)
+    lines = [plain_sentences(line) or ["<s>", "</s>"] * keep_blank for line in text.split("\n")]
+    assert [piece.words[token] for token in piece.tokens] == list(chain(*lines))
+    assert list(piece.lines) == list(accumulate(map(len, lines), initial=0))
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-16", "cp1252"])

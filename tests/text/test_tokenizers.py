@@ -21,7 +21,7 @@ NAMES = ["whitespace", "fr", "en", "nltk", "char", "sentencepiece"]
 FRAGMENTS = [
     *"thé Été ÉTÉ cœur ﬁn İ ΟΔΟΣ a A y I t T m il Il IL le là en ce s n't 's dit celui ci".split(),  # noqa: SIM905
     *"l' L’ qu' M. Mr. etc. U.S. J.-C. The 12 3,5 ٣ 中文 한 n° www. http:// Ã© _ ▁ 👍🏽".split(),  # noqa: SIM905
-    *"<unk> <s> </s> <S> <UNK> < > ... -- `` ''".split(),  # noqa: SIM905
+    *"<unk> <s> </s> <S> <UNK> < > °C .com ... -- `` ''".split(),  # noqa: SIM905
     *"..,,!?…«»“”\"'’()---—–/@&:。",
     *["e\u0301", "\u0301", "\u00ad", "\u200b", "\ufeff", "\0", "\x85", "\u2028", "\r", "\t"],
     *["\u00a0", "\u202f", ". ", ". ", "\n", "\n", *" " * 30],
@@ -78,6 +78,7 @@ def words_read(preprocessor, text):
         ("fr", "l'œuvre d'Œdipe, ﬁn, che\u00adval", "l' œuvre d' Œdipe , fin , cheval"),
         ("fr", "M. J.-P. Roy, etc., il y a.", "M. J.-P. Roy , etc. , il y a ."),
         ("fr", "3,14 % (n°2)...fini.Il _dit_", "3,14 % ( n° 2 ) ... fini . Il _ dit _"),
+        ("fr", "moi.je, a.roy@mail.free.fr, 20°C.", "moi . je , a.roy@mail.free.fr , 20 °C ."),
         ("fr", "trouvÃ©, prÃ¨s", "trouvÃ© , prÃ¨s"),
         ("en", "I don’t think John's dogs' bark.", "I do n't think John 's dogs ' bark ."),
         ("en", "\"Mr. O'Neil's U.S.-made $3.50!\"", "\" Mr. O'Neil 's U.S. - made $ 3.50 ! \""),
@@ -113,6 +114,7 @@ def test_case_and_digits_are_folded():
         "They live in the U.S.| The rest do not.",
         '"Go home."| She went.| "Why?" he asked.| (It was late.)| Then sleep.',
         "« Bonjour, M. Le Goff ! »| Il sortit.| – Assez ! fit-il.| À demain…| Élise rit.",
+        "It was 20 °C.| Snow melted.",
         "IV. La tente du roi",
         "See p. 12 and vol. 3 of J. Le Goff.",
         "Той дойде.| После си отиде.",

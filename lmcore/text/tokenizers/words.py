@@ -21,6 +21,7 @@ _REPLACEMENTS = {
     # Printers' ligatures. Œ and æ are spelling, and stay.
     **{ligature: unicodedata.normalize("NFKC", ligature) for ligature in "ﬀﬁﬂﬃﬄﬅﬆ"},
 }
+_ADDRESS_ENDS = "com|org|net|edu|gov|info|io|fr|uk|eu|ca|ch|js|py|txt|html|pdf"
 _LONGEST_ABBREVIATION = max(map(len, TITLES | ABBREVIATIONS))
 
 
@@ -49,6 +50,7 @@ class _Words(Tokenizer):
         letter = rf"[a-zà-öø-ɏЀ-ҁ]{mark}*"
         stop = r"\.(?!\.)"
         word_ends = rf"(?![^\W_]|{mark})"
+        address_dot = rf"\.(?=(?-i:(?:[a-z\d]{{1,30}}[-.@]){{0,4}}(?:{_ADDRESS_ENDS})){word_ends})"
         short = "|".join(map(re.escape, sorted(TITLES | ABBREVIATIONS)))
         rules = [
             r"<unk>|</?s>",
@@ -58,8 +60,8 @@ class _Words(Tokenizer):
             rf"{letter}(?:\.-?{letter}{word_ends})+(?:{stop})?",  # U.S.A., J.-C.
             rf"(?![{self.one_letter_words}]){letter}{stop}(?!(?-i:[a-z]))",  # an initial
             # Inside a word: porte-clés, aujourd'hui, AT&T, example.org, 3,14, 10:30.
-            rf"{run}(?:(?:[-'&@]|_+|\.(?=(?-i:[a-z]))|(?<=\d)[.,:/](?=\d)){run})*",
-            r"\.{2,}|-{2,}|``|''",
+            rf"{run}(?:(?:[-'&@]|_+|{address_dot}|(?<=\d)[.,:/](?=\d)){run})*",
+            rf"\.{{2,}}|-{{2,}}|``|''|°[cf]{word_ends}",
             rf".(?:\u200d[\u2640-\u2764\U0001f300-\U0001faff]|{mark})*",
         ]
         self._tokens = re.compile("|".join(rules), re.IGNORECASE).findall
@@ -143,7 +145,7 @@ class English(_Words):
     particles = r"'(?:s|re|ve|ll|d|m){end}(?!')"
 
     def detach(self, token: str) -> str:
-        if "'" not in token or "//" in token:
+        if "'" not in token or "//" in token or token[:4].lower() == "www.":
             return token
         end, clitics = len(token), []
         while found := _CONTRACTION.search(token, max(end - 3, 1), end):
