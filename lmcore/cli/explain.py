@@ -1,3 +1,47 @@
+"""`lmcore explain`: where one probability came from."""
+
+import json
+from dataclasses import asdict
+from pathlib import Path
+from typing import Annotated
+
 import typer
+from typer import Argument, Option
+
+from lmcore.cli import options as o
 
 app = typer.Typer()
+
+
+@app.command()
+def explain(
+    model: o.ModelFile,
+    history: Annotated[str, Argument(help='The start of a sentence, in quotes; "" for none.')],
+    word: Annotated[str, Argument(help="The next word, or </s> for the end of the sentence.")],
+    texts: Annotated[
+        list[Path] | None,
+        Option("--text", metavar="TEXT", help="Count the n-grams in this text. Repeatable."),
+    ] = None,
+    top: Annotated[
+        int, Option("-k", "--top", min=0, help="Details to list under each step; 0 for all.")
+    ] = 3,
+    as_json: o.Json = False,
+    tokenizer: o.Tokenizer = None,
+    tokenizer_model: o.TokenizerModel = None,
+    lowercase: o.Lowercase = None,
+    digits: o.Digits = None,
+    sentences: o.Sentences = None,
+    normalize: o.Normalize = None,
+    encoding: o.Encoding = None,
+    field: o.Field = None,
+    plugins: o.Plugins = None,
+) -> None:
+    """Show where the probability of a word after a history comes from."""
+    from lmcore.explanation import explain
+    from lmcore.progress import showing_progress
+    from lmcore.text.settings import Reading
+
+    reading = Reading.parse(o.reading_options(locals()))
+    with showing_progress():
+        found = explain(o.load_model(locals()), history, word, texts, reading)
+    print(json.dumps(asdict(found), ensure_ascii=False) if as_json else found.report(top))

@@ -1,6 +1,6 @@
 """Similar histories: what followed when a neighbour stood in place of a word of the history.
 
-P(w|h) = sum over h' of a(h') P(w|h'), with a(h') in proportion to similarity^3 count(h')^0.3
+P(w|h) = sum over h' of a(h') P(w|h'), with a(h') in proportion to similarity^4 count(h')^0.3
 """
 
 from dataclasses import dataclass
@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 SUPPORT = 0.3
 """The weight that neighbours start from, beside the base's 1."""
 
-_SHARPNESS = 3
+_SHARPNESS = 4
 _COUNT_POWER = 0.3
 
 
@@ -70,7 +70,7 @@ class SimilarHistories(Part, kind="similar-histories"):
         return cls(thesaurus.vocabulary, closeness(thesaurus), table, length)
 
     def _matches(self, histories: Histories) -> list[_Matches]:
-        window, found = windows(histories, self.length), []
+        table, window, found = self.table, windows(histories, self.length), []
         nearer = np.zeros(len(histories), np.int64)  # the context of the words after the replaced
         for back, replaced in enumerate(window):
             rows = np.flatnonzero((nearer != NONE) & (replaced != PAD) & (replaced != BOS))
@@ -79,11 +79,11 @@ class SimilarHistories(Part, kind="similar-histories"):
             matches = _Matches(rows, lists.indices, lists.data, nearer[rows])
             for further in range(back, self.length):
                 labels = matches.neighbours if further == back else window[further, matches.rows]
-                nodes = self.table.extend(matches.nodes, labels)
+                nodes = table.extend(matches.nodes, labels) if further else table.first(labels)
                 seen = np.flatnonzero(nodes != NONE)
                 matches = _Matches(*(column[seen] for column in (*matches[:3], nodes)))
                 found.append(matches)
-            nearer = self.table.extend(nearer, replaced)
+            nearer = table.extend(nearer, replaced)
         return found
 
     def _weights(self, matches: _Matches, size: int) -> tuple[np.ndarray, np.ndarray]:

@@ -76,11 +76,8 @@ class Pattern(Stored, kind="pattern"):
 
     def nodes(self, window: np.ndarray) -> list[np.ndarray]:
         """The context of each of `lengths`, for each history."""
-        nodes = [np.zeros(window.shape[1], np.int64)]
-        for back in self.places:
-            labels = _labels(window[back - 1], self.history_groups)
-            nodes.append(self.table.extend(nodes[-1], labels))
-        return nodes[self.shortest :]
+        labels = [_labels(window[back - 1], self.history_groups) for back in self.places]
+        return [np.zeros(window.shape[1], np.int64), *self.table.walk(labels)][self.shortest :]
 
     def evidence(self, window: np.ndarray, words: np.ndarray) -> Evidence:
         nodes, groups = np.array(self.nodes(window)), self.target_groups
@@ -97,11 +94,13 @@ class Pattern(Stored, kind="pattern"):
         return Evidence(probabilities.T, support.T, features.T)
 
     def name(self, length: int) -> str:
-        """Such as `word _ word → group`."""
+        """Such as `word _ word → group (of 45)`."""
         label = "word" if self.history_groups is None else "group"
         places = self.places[:length]
         context = [label if b in places else "_" for b in range(max(places, default=0), 0, -1)]
-        return " ".join([*context, "→", "word" if self.target_groups is None else "group"])
+        name = " ".join([*context, "→", "word" if self.target_groups is None else "group"])
+        groups = self.target_groups or self.history_groups
+        return name if groups is None else f"{name} (of {groups.size})"
 
 
 @dataclass(eq=False, repr=False)

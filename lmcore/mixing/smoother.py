@@ -35,7 +35,7 @@ class Mixing(Smoother):
 
     base: Smoother = nested("kneser-ney")
     """The model to improve on. If it mixes parts too, all the weights are fitted together."""
-    hidden_units: int = Field(32, ge=0, le=1024)
+    hidden_units: int = Field(48, ge=0, le=1024)
     """Size of the layer that turns a history's features into weights; 0 ignores the features."""
 
     def own_parts(self, data: "Training") -> list[Part]:
@@ -63,7 +63,8 @@ class Mixing(Smoother):
         gate = self._fit_gate(data)
         if data.tuning is not data:  # free the tables of the smaller text before building anew
             for smoother in self.smoothers():
-                data.tuning.cache.pop(("parts", smoother.key()), None)
+                for kind in ("parts", "model"):
+                    data.tuning.cache.pop((kind, smoother.key()), None)
         return GatedMixture(self.parts(data), gate)
 
     def _fit_gate(self, data: "Training") -> Gate:

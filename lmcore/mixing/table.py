@@ -4,14 +4,16 @@ A context is a row of labels, the most telling first. Dropping its last label gi
 so on down to the empty context, node 0. A parent counts a target once for each child that has it.
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import chain
+from functools import cached_property
+from itertools import accumulate, chain
 from typing import NamedTuple, Self
 
 import numpy as np
 
 from lmcore.kernels import kernel
+from lmcore.limits import MAX_VOCABULARY
 from lmcore.ngrams.trie import NONE, extend
 from lmcore.storage.stored import Stored, require
 
@@ -58,11 +60,26 @@ class Table(Stored, kind="context-table"):
         entries = starts, whole.targets, whole.shares
         return cls(whole.labels, children, whole.counts, whole.left, *entries)
 
+    def first(self, labels: np.ndarray) -> np.ndarray:
+        """The context that is each label alone, or NONE. PAD is never found."""
+        return self._firsts.take(labels + _SHIFT, mode="clip")
+
+    @cached_property
+    def _firsts(self) -> np.ndarray:
+        nodes = np.arange(*self.children[:2].tolist())
+        firsts = np.full(min(self.labels[nodes].max(initial=0), MAX_VOCABULARY + _SHIFT) + 2, NONE)
+        firsts[self.labels[nodes]] = nodes
+        return firsts
+
     def extend(self, nodes: np.ndarray, labels: np.ndarray) -> np.ndarray:
         """The context that extends each node by each label, or NONE. PAD is never found."""
         found = np.array(nodes, np.int64)
         extend(self.labels, self.children, found, np.add(labels, _SHIFT, dtype=np.int32))
         return found
+
+    def walk(self, labels: Sequence[np.ndarray]) -> list[np.ndarray]:
+        """The contexts of the first label, of the first two, and so on."""
+        return list(accumulate(labels[1:], self.extend, initial=self.first(labels[0])))
 
     def probabilities(self, nodes: np.ndarray, targets: np.ndarray) -> np.ndarray:
         """Each target's share in each context; 0 after NONE."""
@@ -74,8 +91,19 @@ class Table(Stored, kind="context-table"):
         self, rows: np.ndarray, which: np.ndarray, nodes: np.ndarray, weights: np.ndarray
     ) -> None:
         """Add weights[i] times the distribution after nodes[i] to rows[which[i]]."""
-        arrays = np.array(which, np.int64), np.array(nodes, np.int64), np.array(weights, np.float64)
-        _add(self.starts, self.targets, self.shares, *arrays, rows)
+        add_entries(rows, which, nodes, weights, (self.starts, self.targets, self.shares))
+
+
+def add_entries(
+    rows: np.ndarray,
+    which: np.ndarray,
+    nodes: np.ndarray,
+    weights: np.ndarray,
+    matrix: tuple[np.ndarray, np.ndarray, np.ndarray],
+) -> None:
+    """`Table.add` for any sparse matrix, given as its row starts, columns and values."""
+    arrays = np.array(which, np.int64), np.array(nodes, np.int64), np.array(weights, np.float64)
+    _add(*matrix, *arrays, rows)
 
 
 class _Level(NamedTuple):
@@ -180,6 +208,6 @@ def _add(
 ) -> None:
     for i in range(len(nodes)):
         if nodes[i] != NONE:
-            row = rows[which[i]]
+            row, weight = rows[which[i]], weights[i]
             for entry in range(starts[nodes[i]], starts[nodes[i] + 1]):
-                row[targets[entry]] += weights[i] * shares[entry]
+                row[targets[entry]] += weight * shares[entry]

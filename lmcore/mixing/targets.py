@@ -13,7 +13,7 @@ import numpy as np
 from lmcore.mixing.histories import SUPPORT, closeness
 from lmcore.mixing.part import Evidence, Part
 from lmcore.mixing.patterns import windows
-from lmcore.mixing.table import Table
+from lmcore.mixing.table import Table, add_entries
 from lmcore.model import Histories, Step
 from lmcore.ngrams.trie import NONE
 from lmcore.similarity.thesaurus import Thesaurus
@@ -57,14 +57,16 @@ class SimilarTargets(Part, kind="similar-targets"):
         return cls(thesaurus.vocabulary, spread.astype(np.float32), table, length)
 
     @cached_property
-    def _by_source(self) -> "csr_array":
-        return self.spread.T.tocsr().astype(np.float64)
+    def _by_source(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """T with a row for each v. Its arrays are like a table's, so that one kernel serves."""
+        matrix = self.spread.T.tocsr()
+        arrays = matrix.indptr.astype(np.uint32), matrix.indices.astype(np.int32), matrix.data
+        for array in arrays:
+            array.flags.writeable = False
+        return arrays
 
     def _nodes(self, histories: Histories) -> list[np.ndarray]:
-        nodes = [np.zeros(len(histories), np.int64)]
-        for labels in windows(histories, self.length):
-            nodes.append(self.table.extend(nodes[-1], labels))
-        return nodes[1:]
+        return self.table.walk(list(windows(histories, self.length)))
 
     def evidence(self, histories: Histories, words: np.ndarray) -> Evidence:
         contexts, lists = self._nodes(histories), self.spread[words]
@@ -81,12 +83,12 @@ class SimilarTargets(Part, kind="similar-targets"):
     def add_distributions(
         self, histories: Histories, weights: np.ndarray, rows: np.ndarray
     ) -> None:
-        from scipy.sparse import csr_array
-
         followers = np.zeros(rows.shape)
         for nodes, weight in zip(self._nodes(histories), weights.T, strict=True):
             self.table.add(followers, np.arange(len(rows)), nodes, weight)
-        rows += (csr_array(followers) @ self._by_source).toarray()
+        cells = np.flatnonzero(followers > 0)
+        which, sources = np.divmod(cells, rows.shape[1])
+        add_entries(rows, which, sources, followers.ravel()[cells], self._by_source)
 
     def reasons(self, history: Histories, word: int, column: int, weight: float) -> list[Step]:
         near = self.spread[[word]]

@@ -22,11 +22,9 @@ Kind = Literal["orders", "histories", "targets", "groups", "skips"]
 Shape = tuple[tuple[int, ...], Groups | None, Groups | None, int]
 """The places, history groups, target groups and shortest context of a `Pattern`."""
 
-NEIGHBOURS = 40
-TOKENS_PER_COUNT = 4_000_000
-"""A context must occur once in this many tokens to be kept, which bounds the tables' growth."""
-
+NEIGHBOURS = 20
 _WORDS = "orders"
+_COARSE = 200  # with more groups than this, long contexts are too rare to help
 _SKIPS = [((2, 3), 1), ((1, 3, 4), 2), ((3, 4), 1), ((4,), 1)]
 
 
@@ -36,15 +34,15 @@ class Similarity(Mixing):
     name = "similarity"
 
     thesaurus: SimilaritySource = nested("distributional")
-    """Where the neighbours and the groups come from. Unless it sets k, 40 neighbours are used."""
+    """Where the neighbours and the groups come from. Unless it sets k, 20 neighbours are used."""
     evidence: Annotated[list[Kind], OneOrMore] = list(get_args(Kind))  # noqa: RUF012
     """The kinds of part that are mixed with the base."""
     groups: Annotated[list[Annotated[int, Field(ge=2, le=5000)]], OneOrMore] = Field(
-        [40, 150, 500], max_length=8
+        [30, 60, 120, 300, 700], max_length=12
     )
     """The words are clustered once for each of these numbers of groups."""
     refine: int = Field(2, ge=0, le=20)
-    """Passes that move words between groups to suit the training bigrams; 0 keeps the thesaurus's."""
+    """Passes that adjust the groups to the training bigrams; 0 keeps the thesaurus's own."""
 
     def own_parts(self, data: Training) -> list[Part]:
         if self.order == 1:
@@ -84,11 +82,14 @@ class Similarity(Mixing):
             shapes[_WORDS] = [((1, 2, 3, 4), None, None, 0)]
         for of in self._groupings(data) if "groups" in self.evidence else []:
             groups = Groups.weighted(of, variety)
-            shapes[f"{groups.size} groups"] = [
-                ((1, 2, 3, 4), groups, groups, 1),
-                ((1, 2, 3), groups, None, 1),
-                ((1, 2, 3), None, groups, 1),
-            ]
+            places = (1, 2, 3, 4) if groups.size <= _COARSE else (1, 2, 3)
+            shapes.setdefault("groups of similar words", []).extend(
+                [
+                    (places, groups, groups, 1),
+                    (places[:-1], groups, None, 1),
+                    ((1, 2), None, groups, 1),
+                ]
+            )
         if "skips" in self.evidence:
             shapes["skipped words"] = [(places, None, None, least) for places, least in _SKIPS]
         return shapes
@@ -101,10 +102,11 @@ class Similarity(Mixing):
             for places, history, target, shortest in family
             if len(near := [back for back in places if back < self.order]) >= max(shortest, 1)
         ]
-        least = 1 + len(data.corpus.tokens) // TOKENS_PER_COUNT
+        # Rare contexts take most of the room and add least, the more so in a long text.
+        millions = len(data.corpus.tokens) // 1_000_000
 
         def count(job: tuple[str, tuple]) -> Pattern:
-            min_count = least if job[0] == _WORDS else max(least, 2)
+            min_count = 1 + millions // 4 if job[0] == _WORDS else 4 + millions
             pattern = Pattern.count(data.corpus, *job[1], min_count=min_count)  # type: ignore[misc]
             advance()
             return pattern
