@@ -122,4 +122,4 @@ def is_arpa(path: PathLike) -> bool:
 
 
 def _opened(model: Source) -> LanguageModel:
-    return model if isinstance(model, LanguageModel) else load(model)
+    return model if isinstance(model, LanguageModel) else load(model, verify=True)

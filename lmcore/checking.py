@@ -9,10 +9,11 @@ from lmcore.language_model import load
 from lmcore.model import Model
 from lmcore.ngrams.arpa_reader import parse_arpa
 from lmcore.ngrams.arpa_sections import Remarks
+from lmcore.ngrams.arpa_writer import overflows_kenlm
 from lmcore.ngrams.backoff import BackoffModel
 from lmcore.ngrams.masses import masses
-from lmcore.ngrams.trie import NONE, Trie
-from lmcore.ngrams.union import suffix_links, with_suffixes
+from lmcore.ngrams.trie import Trie
+from lmcore.ngrams.union import with_suffixes
 from lmcore.progress import progress
 from lmcore.sampling import sampled_text
 from lmcore.storage.files import PathLike, suffix
@@ -64,14 +65,16 @@ def check(path: PathLike, *, tolerance: float = 1e-3, encoding: str = "utf-8") -
         findings.notes.append("There is no </s>: the ends of sentences are not scored.")
     if "<UNK>" in model.vocabulary.words:
         findings.notes.append("<UNK> and <unk> are two words here, and one to KenLM.")
+    if remarks:
+        _check_file(remarks, model.trie, closed.trie, findings)
+    if findings.kenlm:
+        findings.notes.append("`lmcore convert OLD.arpa NEW.arpa` writes it in the usual form.")
     limit = f"the order is {model.order}, and KenLM's usual build stops at {KENLM_ORDER}"
     if model.order > KENLM_ORDER:
         if remarks:
             findings.kenlm.append(limit)
         else:
             findings.notes.append(f"As ARPA it would not load everywhere: {limit}.")
-    if remarks:
-        _check_file(remarks, model.trie, closed.trie, findings)
     return findings
 
 
@@ -127,21 +130,7 @@ def _check_file(remarks: Remarks, trie: Trie, closed: Trie, findings: Findings) 
         )
     if added := len(closed) - len(trie):
         message = f"{added:,} n-grams are missing that are the suffix of a longer one"
-        if _overflows(trie, closed):
+        if overflows_kenlm(trie, closed):
             findings.kenlm.append(f"{message}: too many for its hash tables")
         else:
             findings.notes.append(f"{message}. KenLM allows this many.")
-
-
-def _overflows(trie: Trie, closed: Trie) -> bool:
-    """KenLM gives each order 1.5 slots an entry, and puts missing suffixes in the spare ones."""
-    listed, needed = np.diff(trie.bounds), np.diff(closed.bounds)
-    return bool((needed >= np.maximum(listed + 1, listed * 3 // 2)).any())
-
-
-def loadable(model: BackoffModel) -> BackoffModel:
-    """The same distributions, with the missing suffixes added if KenLM has no room for them."""
-    if model.order < 3 or (suffix_links(model.trie)[model.trie.level(3).start :] != NONE).all():
-        return model
-    closed = with_suffixes(model)[0]
-    return closed if _overflows(model.trie, closed.trie) else model

@@ -15,6 +15,7 @@ from lmcore.cli import options as o
 from lmcore.errors import InputError
 
 if TYPE_CHECKING:
+    from lmcore.language_model import LanguageModel
     from lmcore.model import Model
     from lmcore.text.corpus import Corpus
 
@@ -74,7 +75,7 @@ def mix(
     adapting.check_mix(models, bool(valid), given)
     check_output(save, [*models, *(valid or [])])
     with showing_progress():
-        opened = [o.load_model(flags | {"model": model}) for model in models]
+        opened = [_load(model, flags) for model in models]
         mixed = adapting.mix(opened, weights=given or [1 / len(models)] * len(models))
         text = read_corpus(valid, mixed.preprocessor, reading) if valid else None
         if text and not given:
@@ -140,12 +141,22 @@ def prune(
     reading = Reading.parse(o.reading_options(flags))
     check_output(save, [model, *(valid or [])])
     with showing_progress():
-        lm = o.load_model(flags)
+        lm = _load(model, flags)
         text = read_corpus(valid, lm.preprocessor, reading) if valid else None
         pruned = adapting.prune(lm, threshold=threshold, size=size)
         pruned.save(save)
         report = {"before": _measured(lm.model, text), "after": _measured(pruned.model, text)}
     _report(report, [{"model": name, **row} for name, row in report.items()], as_json, save)
+
+
+def _load(path: Path, flags: dict[str, Any]) -> "LanguageModel":
+    """With every checksum compared: damage must not pass into a new file."""
+    from lmcore.language_model import load
+    from lmcore.registry import Registry
+
+    if flags["plugins"]:
+        Registry(flags["plugins"])
+    return load(path, verify=True, **o.text_settings(flags))
 
 
 def _parse_weights(text: str) -> list[float]:

@@ -2,7 +2,7 @@
 
 import json
 import textwrap
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated
 
@@ -35,8 +35,6 @@ def convert(
 
     A .lm file stores the text flags given here, and applies them whenever it scores.
     """
-    from lmcore.adapting import is_arpa
-    from lmcore.checking import loadable
     from lmcore.language_model import load
     from lmcore.progress import showing_progress
     from lmcore.registry import Registry
@@ -48,10 +46,7 @@ def convert(
         Registry(plugins)
     with showing_progress():
         # A damaged array must not pass into a file with new checksums, or with none.
-        lm = load(model, verify=True, encoding=encoding, **settings)
-        if is_arpa(out) and lm.vocabulary.imported:
-            lm = replace(lm, model=loadable(lm.model.as_backoff()))
-        lm.save(out)
+        load(model, verify=True, encoding=encoding, **settings).save(out)
 
 
 @app.command()
@@ -80,8 +75,6 @@ def check(
         _print_list("Faults:", found.faults)
         _print_list("KenLM would refuse this file:", found.kenlm)
         _print_list("Notes:", found.notes)
-        if found.kenlm:
-            print("`lmcore convert OLD.arpa NEW.arpa` writes the same model in the usual form.")
         print(f"{model}: {'OK' if found.ok else 'problems found'}")
     raise typer.Exit(0 if found.ok else 1)
 

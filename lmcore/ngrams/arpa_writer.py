@@ -9,7 +9,8 @@ import numpy as np
 from lmcore.errors import InputError
 from lmcore.kernels import blocks, cores, kernel, stream_map
 from lmcore.ngrams.backoff import BackoffModel
-from lmcore.ngrams.trie import Trie
+from lmcore.ngrams.trie import NONE, Trie
+from lmcore.ngrams.union import suffix_links, with_suffixes
 from lmcore.progress import progress
 from lmcore.storage.files import PathLike, open_output
 from lmcore.text.vocabulary import UNK
@@ -30,10 +31,14 @@ _Run = tuple[slice, np.ndarray, np.ndarray]
 
 def write_arpa(model: BackoffModel, path: PathLike) -> None:
     """Every entry below the top order has its back-off column, which pyctcdecode needs."""
+    if model.vocabulary.imported:  # only other tools leave suffixes out
+        model = _loadable(model)
     trie = model.trie
     spelling = np.append(model.vocabulary.text, np.uint8(_NEWLINE))
     starts = np.append(0, np.flatnonzero(spelling == _NEWLINE) + 1)
     lengths = np.diff(starts)
+    if lengths.min() < 2 or np.isin(spelling, list(b" \t\r")).any():
+        raise InputError("ARPA cannot hold a word that is empty or has a blank in it")
     first = int(_is_closed(model))  # <unk> is node 0
     counts = np.diff(trie.bounds).tolist()
     counts[0] -= first
@@ -65,6 +70,20 @@ def write_arpa(model: BackoffModel, path: PathLike) -> None:
                 file.write(text.data)
                 advance(written)
         file.write(b"\n\\end\\\n")
+
+
+def overflows_kenlm(trie: Trie, closed: Trie) -> bool:
+    """KenLM gives each order 1.5 slots an entry, and puts missing suffixes in the spare ones."""
+    listed, needed = np.diff(trie.bounds), np.diff(closed.bounds)
+    return bool((needed >= np.maximum(listed + 1, listed * 3 // 2)).any())
+
+
+def _loadable(model: BackoffModel) -> BackoffModel:
+    """The same distributions, with the missing suffixes added if KenLM has no room for them."""
+    if model.order < 3 or (suffix_links(model.trie)[model.trie.level(3).start :] != NONE).all():
+        return model
+    closed = with_suffixes(model)[0]
+    return closed if overflows_kenlm(model.trie, closed.trie) else model
 
 
 def _is_closed(model: BackoffModel) -> bool:

@@ -129,10 +129,16 @@ class LinearMixture(Model, kind="linear-mixture"):
 
     def static(self) -> BackoffModel:
         """One table of n-grams that is exact on every n-gram of any model, and near elsewhere."""
-        tables = [
-            model.static() if isinstance(model, LinearMixture) else model.as_backoff()
-            for model in self.models
-        ]
+        tables = []
+        for number, model in enumerate(self.models, 1):
+            try:
+                tables.append(
+                    model.static() if isinstance(model, LinearMixture) else model.as_backoff()
+                )
+            except InputError as error:
+                raise InputError(
+                    f"model {number} cannot be merged into one table: {error}"
+                ) from None
         return static_mixture(self.vocabulary, tables, self.ids, self.weights)
 
     def as_backoff(self) -> BackoffModel:

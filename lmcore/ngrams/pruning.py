@@ -4,11 +4,11 @@ import numpy as np
 
 from lmcore.errors import InputError
 from lmcore.ngrams.backoff import BackoffModel
+from lmcore.ngrams.marginals import context_probabilities
 from lmcore.ngrams.masses import masses
 from lmcore.ngrams.subset import subset
 from lmcore.ngrams.union import with_suffixes
 from lmcore.progress import progress
-from lmcore.text.vocabulary import BOS, EOS
 
 _TINY = 1e-300
 
@@ -56,11 +56,7 @@ def removal_costs(model: BackoffModel, links: np.ndarray) -> np.ndarray:
         D = P(h) [p(w|h) log(p(w|h) / (a' p(w|h'))) + m log(a / a')]
     """
     costs = np.full(len(model.trie), np.inf)
-    # P(h) by the chain rule. Sentences start as often as they end.
-    history = np.zeros(len(model.backoff))
-    if model.order > 1:
-        history[model.trie.level(1)] = model.unigram
-        history[BOS] = model.unigram[EOS] or model.unigram.max()
+    history = context_probabilities(model, links)
     for part in masses(model, links):
         own, lower = np.maximum(part.own, _TINY), np.maximum(part.lower, _TINY)
         weight, unlisted = np.maximum(part.weights, _TINY)[part.owners], part.unlisted[part.owners]
@@ -68,8 +64,6 @@ def removal_costs(model: BackoffModel, links: np.ndarray) -> np.ndarray:
         new = np.log(spare + own) - np.log(unlisted + lower)
         divergence = own * (np.log(own) - np.log(lower) - new) + spare * (np.log(weight) - new)
         costs[part.nodes] = prior * np.maximum(divergence, 0)
-        if part.nodes.stop <= len(history):
-            history[part.nodes] = prior * part.own
     return costs
 
 

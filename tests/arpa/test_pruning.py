@@ -1,11 +1,14 @@
 import json
 import math
+from collections import Counter
+from itertools import product
 
 import numpy as np
 import pytest
 
 import lmcore
 from arpa.samples import all_sums, entries_of, log10, random_table, render, toy, written
+from lmcore.ngrams.marginals import context_probabilities
 from lmcore.ngrams.pruning import removal_costs
 from lmcore.ngrams.union import with_suffixes
 from lmcore.testing import toy_sentences
@@ -14,7 +17,7 @@ kenlm = pytest.importorskip("kenlm")
 TEST = list(filter(None, toy_sentences(80, seed=7)))
 
 
-def brute_force_cost(table, words, ngram):
+def brute_force_cost(table, words, ngram, history):
     """Remove one n-gram, normalise its context again, and sum over the vocabulary."""
     context = ngram[:-1]
     before = {word: 10 ** log10(table, (*context, word)) for word in words}
@@ -23,9 +26,7 @@ def brute_force_cost(table, words, ngram):
     weight = (1 - sum(map(before.get, listed))) / (1 - sum(map(lower.get, listed)))
     unlisted = set(words) - listed
     divergence = sum(before[w] * math.log(before[w] / (weight * lower[w])) for w in unlisted)
-    steps = [("</s>",) if context[0] == "<s>" else context[:1]]
-    steps += [context[:end] for end in range(2, len(context) + 1)]
-    return 10 ** sum(log10(table, step) for step in steps) * divergence
+    return history[context] * divergence
 
 
 @pytest.fixture(scope="module", params=["kneser-ney", "good-turing"])
@@ -33,7 +34,25 @@ def small(request, tmp_path_factory):
     lm = toy(sentences=60, smoother=request.param)
     table = entries_of(lm, tmp_path_factory.mktemp("small"))
     words = [word for word in lm.vocabulary if word != "<s>"]
-    return lm, table, {g: brute_force_cost(table, words, g) for g in table if len(g) > 1}
+    # The file lists the n-grams in the order of their nodes.
+    history = dict(zip(table, context_probabilities(*with_suffixes(lm.model)), strict=False))
+    return lm, table, {g: brute_force_cost(table, words, g, history) for g in table if len(g) > 1}
+
+
+@pytest.mark.parametrize("order", [2, 3, 4])
+def test_context_probabilities_equal_those_of_the_dense_chain(tmp_path, order):
+    lm = lmcore.train(["a b a c", "a b b", "c a b a", "b", "a a a b c <unk>"], order=order)
+    table = entries_of(lm, tmp_path)
+    chain = {("<s>",): 1.0}
+    for _ in range(80):
+        before, chain = chain, Counter()
+        for (history, mass), word in product(before.items(), set(lm.vocabulary) - {"<s>"}):
+            after = ("<s>",) if word == "</s>" else (*history, word)[1 - order :]
+            chain[after] += mass * 10 ** log10(table, (*history, word))
+    contexts = [ngram for ngram in table if len(ngram) < order]
+    expected = [sum(mass for h, mass in chain.items() if h[-len(g) :] == g) for g in contexts]
+    found = context_probabilities(*with_suffixes(lm.model), tolerance=1e-8, most_steps=200)
+    assert found == pytest.approx(expected, abs=1e-5)
 
 
 def test_costs_equal_brute_force(small):

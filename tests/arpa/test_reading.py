@@ -219,7 +219,7 @@ def test_any_damage_gives_a_model_or_a_message(tmp_path):
         loaded += 1
         assert not np.isnan(lm.score_many(random_sentences(seed, 5))).any()
         lm.save(tmp_path / "again.arpa")
-        assert np.array_equal(read_arpa(tmp_path / "again.arpa").trie.words, lm.model.trie.words)
+        assert list(read_arpa(tmp_path / "again.arpa").vocabulary) == list(lm.vocabulary)
     assert 30 < loaded < 570
 
 

@@ -23,7 +23,7 @@ class File(Smoother):
         return 8 * tokens + 2 * self.path.stat().st_size
 
     def fit(self, data: Training) -> Model:
-        loaded = load(self.path, encoding=self.encoding)
+        loaded = load(self.path, verify=True, encoding=self.encoding)
         stored, used = loaded.preprocessor, data.preprocessor
         if suffix(self.path) != ".arpa" and not stored.same_as(used):
             theirs, ours = (" ".join(p.flags()) or "the defaults" for p in (stored, used))

@@ -1,0 +1,67 @@
+"""The figures of docs/arpa.md: the kenlm smoother, pruning and mixing.
+
+Usage: python benchmarks/exchange.py DATA, where DATA holds ptb, wikitext2 and fr-small.
+"""
+
+import logging
+import math
+import sys
+from pathlib import Path
+
+import lmcore
+from lmcore.adapting import as_static, divergence
+from lmcore.scoring import text_totals
+from lmcore.text.settings import Reading
+
+
+def perplexity(lm: lmcore.LanguageModel, text: Path) -> float:
+    return text_totals(lm, text, Reading()).summary()["perplexity"]
+
+
+def size(lm: lmcore.LanguageModel) -> int:
+    return sum(lm.model.details()["ngrams"])
+
+
+def through_kenlm(data: Path) -> None:
+    print("| `kenlm` smoother | Order 2 | Order 3 | Order 5 |")
+    for corpus in ("ptb", "wikitext2", "fr-small"):
+        folder = data / corpus
+        models = (lmcore.train(folder / "train.txt", order, "kenlm") for order in (2, 3, 5))
+        cells = (f"{perplexity(lm, folder / 'test.txt'):.2f}" for lm in models)
+        print(f"| {corpus} | {' | '.join(cells)} |", flush=True)
+
+
+def pruning(ptb: Path) -> None:
+    print("| Order 3 on ptb | N-grams | Kneser-Ney | Good-Turing |")
+    train, test = ptb / "train.txt", ptb / "test.txt"
+    models = [lmcore.train(train, 3, name, prune=[0]) for name in ("kneser-ney", "good-turing")]
+    cut = [lmcore.train(train, 3, name, prune=[0, 1]) for name in ("kneser-ney", "good-turing")]
+    rows = [("Whole", models), ("Count pruning, `prune = [0, 1]`", cut)]
+    for target in size(models[0]) // 2, size(cut[0]), 50_000:
+        rows.append((f"`--size {target}`", [lmcore.prune(lm, size=target) for lm in models]))
+    for name, pair in rows:
+        cells = (f"{perplexity(lm, test):.1f}" for lm in pair)
+        print(f"| {name} | {size(pair[0]):,} | {' | '.join(cells)} |", flush=True)
+
+
+def mixing(ptb: Path, wikitext: Path) -> None:
+    print("| Mixed at order 3 | First weight | First alone | Exact | Static | Divergence |")
+    first = lmcore.train(ptb / "train.txt", 3)
+    others = {
+        "Good-Turing on ptb": lmcore.train(ptb / "train.txt", 3, "good-turing"),
+        "Kneser-Ney on wikitext2": lmcore.train(wikitext / "train.txt", 3, lowercase=True),
+    }
+    for name, other in others.items():
+        exact = lmcore.mix([first, lmcore.LanguageModel(other.model)], valid=ptb / "valid.txt")
+        static = as_static(exact)
+        cells = [f"{perplexity(lm, ptb / 'test.txt'):.2f}" for lm in (first, exact, static)]
+        cells.append(f"{math.expm1(divergence(exact.model, static.model)):.2%}")
+        print(f"| {name} | {exact.recipe['weights'][0]:.3f} | {' | '.join(cells)} |", flush=True)
+
+
+if __name__ == "__main__":
+    logging.disable(logging.WARNING)
+    data = Path(sys.argv[1])
+    through_kenlm(data)
+    pruning(data / "ptb")
+    mixing(data / "ptb", data / "wikitext2")
