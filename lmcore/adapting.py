@@ -30,7 +30,14 @@ def prune(
 ) -> LanguageModel:
     """A smaller back-off model, by relative entropy: to a `threshold`, or to `size` n-grams."""
     model = _opened(model)
-    pruned = entropy_prune(model.model.as_backoff(), threshold, size)
+    try:
+        table = model.model.as_backoff()
+    except InputError:
+        raise InputError(
+            "only a table of n-grams can be pruned, and this model has no such form. Train it with "
+            "count pruning (the option prune), or mix with --static first if it is a mixture."
+        ) from None
+    pruned = entropy_prune(table, threshold, size)
     how = {"threshold": threshold} if size is None else {"size": size}
     return LanguageModel(pruned, model.preprocessor, {**model.recipe, "pruned": how})
 

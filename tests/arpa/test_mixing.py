@@ -159,6 +159,13 @@ def test_the_smoother_fits_on_text_that_its_models_have_not_seen():
     assert lmcore.train(["one line"], smoother="mixture").model.weights == [0.5, 0.5]
 
 
+def test_held_out_weights_are_near_those_from_validation_text(ptb):
+    lines = (ptb / "train.txt").read_text(encoding="utf-8").split("\n")
+    held_out = lmcore.train(lines[:2000], smoother="mixture").model.weights
+    validated = lmcore.train(lines[:2000], smoother="mixture", valid=lines[2000:2300]).model.weights
+    assert held_out == pytest.approx(validated, abs=0.15)
+
+
 def test_a_file_keeps_its_words_and_says_when_settings_differ(files, tmp_path, caplog):
     model = check_smoother({"use": "file", "path": str(files[1])})
     assert list(model.vocabulary) == list(lmcore.load(files[1]).vocabulary)

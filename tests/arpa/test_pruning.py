@@ -103,6 +103,11 @@ def test_a_context_that_saw_every_word(tmp_path):
         assert all_sums(lmcore.prune(lm, size=size), table) == pytest.approx(1, abs=1e-5)
 
 
+def test_other_kinds_of_model_are_refused():
+    with pytest.raises(lmcore.InputError, match="only a table of n-grams"):
+        lmcore.prune(lmcore.mix([toy(2), toy(3)], weights=[0.5, 0.5]), size=500)
+
+
 def test_command(cli, tmp_path):
     toy(lowercase=True).save(model := tmp_path / "m.lm")
     valid, out = written(tmp_path, "\n".join(TEST), "valid.txt"), tmp_path / "small.lm"

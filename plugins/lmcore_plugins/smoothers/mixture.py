@@ -1,11 +1,12 @@
 """Linear interpolation of any models, with weights fitted by EM or given."""
 
 import logging
+from itertools import compress
 from typing import Self
 
 from pydantic import Field, model_validator
 
-from lmcore import Model, Smoother, Training, hookimpl
+from lmcore import Model, Smoother, Training, Vocabulary, hookimpl
 from lmcore.ngrams.linear import LinearMixture, check_weights
 
 logger = logging.getLogger("lmcore.mixture")
@@ -41,11 +42,12 @@ class Mixture(Smoother):
         return sum(model.memory_needed(tokens) for model in self.models) * (1 + 2 * self.static)
 
     def fit(self, data: Training) -> Model:
-        weights = self.weights or self._fit_weights(data.tuning)
+        weights = self.weights or self._fit_weights(data)
         mixture = LinearMixture.of([data.fit(model) for model in self.models], weights)
         return mixture.static() if self.static else mixture
 
-    def _fit_weights(self, tuning: Training) -> list[float]:
+    def _fit_weights(self, data: Training) -> list[float]:
+        tuning = _tuning(data)
         mixture = LinearMixture.of([tuning.fit(model) for model in self.models])
         if tuning.valid is None or not len(tuning.valid.tokens):
             logger.warning("The mixture has no validation text, so its weights are equal.")
@@ -54,6 +56,24 @@ class Mixture(Smoother):
         shares = (f"{m.name} {w:.3f}" for m, w in zip(self.models, weights, strict=True))
         logger.info(f"Mixture weights: {', '.join(shares)}.")
         return weights
+
+
+def _tuning(data: Training) -> Training:
+    """Words that only the held-out text has must be unknown there, as new words will be later.
+
+    Known but uncounted, they would earn weight for a model that favours such words.
+    """
+    tuning = data.tuning
+    kept = (tuning.corpus.frequencies > 0) | (data.corpus.frequencies == 0)
+    if kept.all():
+        return tuning
+    return Training(
+        tuning.corpus.recode(Vocabulary.of(compress(data.vocabulary, kept))),
+        tuning.valid,
+        order=data.order,
+        seed=data.seed,
+        preprocessor=data.preprocessor,
+    )
 
 
 @hookimpl
