@@ -191,7 +191,7 @@ class GeneralBetaNegativeBinomial(Law):
     b: np.ndarray
 
     LOW: ClassVar = np.array([SMALLEST, SMALLEST, 1e-2])
-    HIGH: ClassVar = np.array([1e8, 1e8, 1e5])  # at such a b it is the negative binomial
+    HIGH: ClassVar = np.array([1e8, 1e8, 1e5])  # a large b is near the negative binomial
 
     @classmethod
     def _fit(cls, data: Occurrences) -> Self:

@@ -1,7 +1,6 @@
 """The frequency spectrum, and the generalised Zipf family (Clinchant and Gaussier, equation 2)."""
 
 from dataclasses import dataclass
-from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -47,11 +46,11 @@ class GeneralisedZipf:
         return logsumexp(terms - np.multiply.outer(m + self.beta - self.delta, _T), axis=-1)
 
     @classmethod
-    def fit(cls, m: np.ndarray, words: np.ndarray) -> Self:
+    def fit(cls, m: np.ndarray, words: np.ndarray) -> "GeneralisedZipf":
         """The maximum-likelihood member for a spectrum."""
         from scipy.optimize import minimize
 
-        def member(free: np.ndarray) -> Self:
+        def member(free: np.ndarray) -> "GeneralisedZipf":
             tail, head, delta = np.exp(free[0]), np.exp(free[1]), free[2]
             return cls(float(head + delta - 1), float(tail - delta + 1), float(delta))
 

@@ -118,7 +118,9 @@ class WordCache(Part, kind="word-cache"):
         ]
 
 
-def queries(histories: Histories, words: np.ndarray) -> tuple[np.ndarray, ...]:
+def queries(
+    histories: Histories, words: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
     """What a kernel needs to answer histories in the order of the text."""
     return (
         np.require(histories.text.tokens, np.int32, ["C", "W", "E"]),

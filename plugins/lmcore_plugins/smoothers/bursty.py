@@ -52,7 +52,7 @@ def whole_weights(matrix: "csr_array") -> WordLists:
 
 
 def cut_short(text: Corpus, seed: int) -> Corpus:
-    """The same text in short documents: runs of single sentences, and pieces of up to 128."""
+    """The same text in short documents: from single sentences to a few dozen."""
     first = text.sentences[:-1]
     random = np.random.default_rng(seed)
     # Each run of sentences has its own chance of a cut before each one.
