@@ -107,7 +107,7 @@ def _target(lm: LanguageModel, word: str) -> int:
         raise InputError('<s> is never predicted. For the first word, give "" as the history.')
     if word not in lm.vocabulary and (size := len(lm.encode(word, False, False).tokens)) != 1:
         raise InputError(
-            f"'{word}' is {size} tokens for this model. Give one, and put any others in the history."
+            f"'{word}' is {size} tokens for this model. Give one; put the others in the history."
         )
     target = lm.word_id(word)
     if target == UNK and word != "<unk>":

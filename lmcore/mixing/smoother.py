@@ -25,7 +25,6 @@ MOST_TOKENS = 400_000
 """The weights are fitted on a sample of at most this many validation tokens."""
 
 _RUN = 400  # tokens that go together to fitting or to checking: neighbours share their topic
-_CHECKED_ONE_IN = 8
 
 
 class Mixing(Smoother):
@@ -84,9 +83,7 @@ class Mixing(Smoother):
         )
         del found
         positions = np.concatenate([batch.positions for batch in batches])
-        run = min(_RUN, 1 + int(positions.max()) // (4 * _CHECKED_ONE_IN))
-        checked = positions // run % _CHECKED_ONE_IN == 1
-        gate = fit_gate(evidence, checked, self.hidden_units, data.seed)
+        gate = fit_gate(evidence, _checked(positions), self.hidden_units, data.seed)
         if len(parts) == 1:
             logger.warning(f"With these options, {self.name} adds nothing to its base.")
         elif not gate.trust:
@@ -95,3 +92,10 @@ class Mixing(Smoother):
                 "the probabilities of its base. More text, or more validation text, may help."
             )
         return gate
+
+
+def _checked(positions: np.ndarray) -> np.ndarray:
+    """Mark an eighth of the text, or a third of a short one, where a gain is harder to show."""
+    length = int(positions.max())
+    one_in = 8 if length > 20_000 else 3
+    return positions // min(_RUN, 1 + length // 32) % one_in == 1

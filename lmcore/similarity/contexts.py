@@ -53,7 +53,8 @@ def weigh(counts: "csr_array", weight: Weight) -> "csr_array":
     else:
         chance = word * weighted.sum(axis=0)[weighted.indices]
         values = np.log(joint / chance) if weight == "pmi" else (joint - chance) / np.sqrt(chance)
-    weighted.data = np.maximum(values, 0).astype(np.float32)
+    # Rounding must not decide whether a pair at chance is kept: Lin's measure would jump.
+    weighted.data = np.where(values > 1e-12, values, 0).astype(np.float32)
     weighted.eliminate_zeros()
     return weighted
 

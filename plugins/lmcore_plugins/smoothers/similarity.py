@@ -37,7 +37,7 @@ class Similarity(Mixing):
     """Where the neighbours and the groups come from. Unless it sets k, 20 neighbours are used."""
     evidence: Annotated[list[Kind], OneOrMore] = list(get_args(Kind))  # noqa: RUF012
     """The kinds of part that are mixed with the base."""
-    groups: Annotated[list[Annotated[int, Field(ge=2, le=5000)]], OneOrMore] = Field(
+    groups: Annotated[list[Annotated[int, Field(ge=2, le=2000)]], OneOrMore] = Field(
         [30, 60, 120, 300, 700], max_length=12
     )
     """The words are clustered once for each of these numbers of groups."""
@@ -61,6 +61,9 @@ class Similarity(Mixing):
                 length = min(self.order - 1, 3)
                 parts.append(SimilarTargets.of(self._near(data), table, length, variety))
         return parts + [Patterns(name, data.vocabulary, found) for name, found in families.items()]
+
+    def memory_needed(self, tokens: int) -> int:
+        return super().memory_needed(tokens) + 400_000_000 + 220 * tokens
 
     def _near(self, data: Training) -> Thesaurus:
         # From the tuning text, so that the gate meets the neighbours and groups it was fitted on.
