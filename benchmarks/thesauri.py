@@ -10,8 +10,6 @@ import tempfile
 import time
 from pathlib import Path
 
-import numpy as np
-
 from lmcore import Evaluator, SimilaritySource, Smoother
 from lmcore.similarity.matching import Matcher
 from lmcore.text.reader import read_corpus
@@ -114,14 +112,11 @@ def recovery(data):
         "distributional": "distributional",
         "mythes": {"use": "mythes", "path": data / "thesauri/mythes", "lemmatize": "fr"},
     }
-    row("Source", "Accuracy", "AUC", "Accuracy of frequency", "AUC", "Accuracy for each seed")
+    row("Source", "Accuracy", "AUC")
     for name, source in sources.items():
-        figures = []
-        for training.seed in range(3):
-            found = recover(training, SimilaritySource.parse(source))
-            figures.append([*vars(found.similarity).values(), *vars(found.frequency).values()])
-        means = (f"{mean:.3f}" for mean in np.mean(figures, axis=0))
-        row(name, *means, ", ".join(f"{figure[0]:.1%}" for figure in figures))
+        found = recover(training, SimilaritySource.parse(source))
+        row(name, f"{found.similarity.accuracy:.1%}", f"{found.similarity.auc:.3f}")
+    row("frequency alone", f"{found.frequency.accuracy:.1%}", f"{found.frequency.auc:.3f}")
     print(f"Words seen {found.least:,} to {found.most:,} times in {training.corpus.word_count:,}")
 
 

@@ -5,11 +5,11 @@ where p is its unigram and G the product of the back-off weights of h's contexts
 
     P(w|h) = P_base(w|h) + G(h) weight(u) (scale(u) Q(w|u) - p(w)).
 
-An interpolated base gives G(h) p(w) to every word, so this holds for every word, with scale 1.
-With any other, it holds for the words unseen after u, and the scale keeps their total the same.
+Either this holds only for the words unseen after u, and the scale keeps their total the same; or,
+since an interpolated base gives G(h) p(w) to every word, it holds for every word with scale 1.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Self
 
 import numpy as np
@@ -40,16 +40,20 @@ def fit_base(data: "Training", smoother: "Smoother") -> BackoffModel:
         )
     if base.order < 2:
         raise InputError("base: a model of order 1 has no bigram level. Use order 2 or more.")
+    return base
+
+
+def require_suffixes(base: BackoffModel) -> None:
+    """Check that a word unseen after u is unseen after every history that ends in u."""
     trie = base.trie
-    for n in range(3, 3 if base.interpolated else base.order + 1):
+    for n in range(3, base.order + 1):
         for contexts, starts in trie.context_blocks(n, 1 << 21):
             firsts = np.repeat(trie.words[contexts], np.diff(starts))
             if (trie.find(firsts, trie.words[starts[0] : starts[-1]]) == NONE).any():
                 raise InputError(
-                    f"base: '{smoother.name}' keeps {n}-grams whose last bigram it has dropped, "
-                    "so its back-off weights would not hold. Leave its bigrams unpruned."
+                    f"base: it keeps {n}-grams whose last bigram it has dropped, so its back-off "
+                    "weights would not hold. Leave its bigrams unpruned."
                 )
-    return base
 
 
 def backoff_weights(base: BackoffModel, histories: Histories, shortest: int) -> np.ndarray:
@@ -66,6 +70,8 @@ class SimilarityBackoff(Model, kind="similarity-backoff"):
     weight: np.ndarray
     """The estimate's share of the back-off distribution after each id."""
     scale: np.ndarray
+    unseen_only: bool
+    """Whether the bigrams that the base holds keep their probabilities."""
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -76,15 +82,25 @@ class SimilarityBackoff(Model, kind="similarity-backoff"):
             raise ValueError("the base has no bigrams")
 
     @classmethod
-    def of(cls, base: BackoffModel, estimate: BigramEstimate, weight: np.ndarray) -> Self:
-        size, scale = len(weight), np.ones(len(weight))
-        if not base.interpolated:
-            firsts, seconds = base.trie.parents(2), base.trie.words[base.trie.level(2)]
-            old = base.unigram.sum() - np.bincount(firsts, base.unigram[seconds], size)
-            new = 1 - np.bincount(firsts, estimate.probabilities(firsts, seconds), size)
-            room = np.minimum(old, new) > 1e-5  # below it, the difference is rounding error
-            weight, scale = weight * room, np.divide(old, new, out=scale, where=room)
-        return cls(base, estimate, weight, scale)
+    def for_all_words(cls, base: BackoffModel, estimate: BigramEstimate) -> Self:
+        """With weight 1, over an interpolated base."""
+        ones = np.ones(len(base.vocabulary))
+        return cls(base, estimate, ones, ones, unseen_only=False)
+
+    @classmethod
+    def for_unseen(cls, base: BackoffModel, estimate: BigramEstimate, seen: np.ndarray) -> Self:
+        """With weight 1. `seen` is the sum of Q(w|u) over the words seen after each u."""
+        seconds = base.trie.words[base.trie.level(2)]
+        old = base.unigram.sum() - np.bincount(
+            base.trie.parents(2), base.unigram[seconds], len(seen)
+        )
+        room = np.minimum(old, 1 - seen) > 1e-4  # below it, rounding errors would be scaled up
+        scale = np.divide(old, 1 - seen, out=np.ones(len(seen)), where=room)
+        return cls(base, estimate, room.astype(np.float64), scale, unseen_only=True)
+
+    def weighted(self, weights: np.ndarray, corpus: Corpus) -> Self:
+        """With the weights of `fit_weights`, by each word's frequency in the training text."""
+        return replace(self, weight=self.weight * weights[frequency_bands(corpus)])
 
     def shares(self, histories: Histories) -> tuple[np.ndarray, np.ndarray]:
         """Each history's last word u, and G(h) weight(u), which is 0 for an empty history."""
@@ -95,7 +111,7 @@ class SimilarityBackoff(Model, kind="similarity-backoff"):
 
     def probabilities(self, histories: Histories, words: np.ndarray) -> np.ndarray:
         firsts, shares = self.shares(histories)
-        if not self.base.interpolated:
+        if self.unseen_only:
             shares *= self.base.trie.find(firsts, words) == NONE
         similar = self.scale[firsts] * self.estimate.probabilities(firsts, words)
         change = shares * (similar - self.base.unigram[words])
@@ -109,7 +125,7 @@ class SimilarityBackoff(Model, kind="similarity-backoff"):
         for i, (row, first) in enumerate(zip(rows, firsts, strict=True)):
             change, span = floors[i] * self.base.unigram, slice(*excess.indptr[i : i + 2])
             change[excess.indices[span]] += shares[i] * scale[i] * excess.data[span]
-            if not self.base.interpolated:
+            if self.unseen_only:
                 change[trie.words[trie.children[first] : trie.children[first + 1]]] = 0
             row += change
         return rows
@@ -119,7 +135,7 @@ class SimilarityBackoff(Model, kind="similarity-backoff"):
         base = self.base.probabilities(history, words)[0]
         steps = [Step("the base model", base, self.base.explain(history, word))]
         seen = self.base.trie.find(np.array([first]), words)[0] != NONE
-        if not share or (seen and not self.base.interpolated):
+        if not share or (seen and self.unseen_only):
             return steps
         parts = scaled(
             self.estimate.explain(first, word, self.vocabulary.words), share * self.scale[first]
@@ -196,19 +212,18 @@ def frequency_bands(corpus: Corpus) -> np.ndarray:
     return np.frexp(corpus.frequencies)[1]
 
 
-def fit_weights(
-    tuning: "Training", base: BackoffModel, estimate: BigramEstimate
-) -> tuple[np.ndarray, float]:
+def fit_weights(tuning: "Training", full: SimilarityBackoff) -> tuple[np.ndarray, float]:
     """The weight for each frequency band of the last word, fitted on the validation text.
 
-    Also returns the log-likelihood that they reach.
+    `full` has weight 1. Also returns the log-likelihood that they reach.
     """
     valid = tuning.valid
     assert valid is not None
     histories, words = Histories(valid, valid.positions), valid.tokens[valid.positions]
     # P is linear in the weight, so it is a mixture of the models with weights 0 and 1.
-    full = SimilarityBackoff.of(base, estimate, np.ones(len(base.vocabulary)))
-    without, within = (np.maximum(m.probabilities(histories, words), 1e-300) for m in (base, full))
+    without, within = (
+        np.maximum(m.probabilities(histories, words), 1e-300) for m in (full.base, full)
+    )
     bands = frequency_bands(tuning.corpus)[valid.tokens[valid.positions - 1]]
     common = _mixing_weights(without, within, np.zeros_like(bands), 0.25)[0]
     weights = _mixing_weights(without, within, bands, common)

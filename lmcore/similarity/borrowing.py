@@ -10,7 +10,7 @@ import numpy as np
 from lmcore.model import Step
 from lmcore.ngrams.backoff import BackoffModel
 from lmcore.similarity.estimate import BigramEstimate
-from lmcore.similarity.pairs import lookup, require_square, row_ids, with_values
+from lmcore.similarity.pairs import even_blocks, lookup, require_square, row_ids, with_values
 from lmcore.similarity.thesaurus import Thesaurus
 from lmcore.storage.stored import require
 
@@ -28,6 +28,20 @@ def bigram_excess(base: BackoffModel) -> tuple[np.ndarray, "csr_array"]:
     excess -= floor[base.trie.parents(2)] * base.unigram[seconds]
     starts = base.trie.children[: size + 1].astype(np.int64) - size
     return floor, csr_array((excess, seconds, starts), shape=(size, size))
+
+
+def seen_shares(base: BackoffModel, thesaurus: Thesaurus) -> np.ndarray:
+    """For each pair (u, v) of the thesaurus, the sum of P(w|v) over the words w seen after u."""
+    floor, excess = bigram_excess(base)
+    entries, links = lookup(excess), thesaurus.weights
+    numbered = with_values(links, np.arange(links.nnz))
+    firsts, seconds = row_ids(excess), excess.indices
+    from_unigram = np.bincount(firsts, base.unigram[seconds], len(floor))
+    shares = from_unigram[row_ids(links)] * floor[links.indices]
+    for span in even_blocks(thesaurus.sizes[firsts]):
+        near = numbered[firsts[span]]
+        np.add.at(shares, near.data, entries(near.indices, seconds[span][row_ids(near)]))
+    return shares
 
 
 @dataclass(eq=False, repr=False)

@@ -100,14 +100,16 @@ class Thesaurus(Stored, kind="thesaurus"):
     ) -> Self:
         """From blocks of rows, which together hold one row for each of the distinct ids `words`.
 
-        On a large vocabulary this takes far less memory than `from_arrays`.
+        On a large vocabulary this takes far less memory than `from_arrays`. It empties `lists`.
         """
         from scipy.sparse import csr_array, vstack
 
         size = len(vocabulary)
         rows = np.full(size, len(words))
         rows[words] = np.arange(len(words))
-        return cls(vocabulary, vstack([*lists, csr_array((1, size))], "csr")[rows])
+        stacked = vstack([*lists, csr_array((1, size))], "csr")
+        lists.clear()
+        return cls(vocabulary, stacked[rows])
 
     @property
     def sizes(self) -> np.ndarray:
@@ -135,10 +137,10 @@ class Thesaurus(Stored, kind="thesaurus"):
         """Each word's k nearest neighbours. The lower id, the more frequent word, wins a tie."""
         if self.sizes.max() <= k:
             return self
-        weights = self.weights.copy()
-        weights.data[self.ranks() >= k] = 0
-        weights.eliminate_zeros()
-        return Thesaurus(self.vocabulary, weights)
+        old, keep = self.weights, self.ranks() < k
+        starts = np.append(0, np.cumsum(np.minimum(self.sizes, k))).astype(old.indptr.dtype)
+        parts = old.data[keep], old.indices[keep], starts
+        return Thesaurus(self.vocabulary, type(old)(parts, shape=old.shape))
 
     def coverage(self, frequencies: np.ndarray) -> Coverage:
         """How much of a text has neighbours, given its `corpus.frequencies`."""

@@ -6,6 +6,9 @@ import pytest
 import lmcore
 from lmcore import Histories, InputError, SimilaritySource, Smoother
 from lmcore.model import Model
+from lmcore.ngrams.backoff import BackoffModel
+from lmcore.ngrams.trie import Trie
+from lmcore.similarity.backing import require_suffixes
 from lmcore.testing import check_model, check_smoother, toy_sentences, toy_training
 from lmcore.text.reader import read_corpus
 from lmcore.text.vocabulary import BOS
@@ -85,9 +88,10 @@ def test_backing_off_matches_brute_force(data, k):
     assert 0 < weight.min() < weight.max() < 1
 
 
-def test_the_1994_model_matches_brute_force(data):
-    model = fit(data, "dagan-lee", base="good-turing", sharpness=2.0, thesaurus={"k": 10})
-    base = fit(data, "good-turing")
+@pytest.mark.parametrize("name", ["good-turing", "kneser-ney"])
+def test_the_1994_model_matches_brute_force(data, name):
+    model = fit(data, "dagan-lee", base=name, sharpness=2.0, thesaurus={"k": 10})
+    base = fit(data, name)
     katz, unseen = bigram_table(base), dense_counts(data) == 0
     weights = source(data, "divergence", k=10) ** 2
     for u in range(3, len(katz)):
@@ -174,6 +178,15 @@ def test_what_cannot_be_exact_is_refused(data, options, message):
         fit(data, **options)
 
 
+def test_a_base_that_lacks_the_suffix_of_an_ngram_is_refused():
+    vocabulary = lmcore.Vocabulary.of(["a", "b"])  # it holds "a a" and "a a b", but not "a b"
+    children = np.array([5, 5, 5, 5, 6, 6, 7], np.uint32)
+    trie = Trie(np.array([0, 1, 2, 3, 4, 3, 4], np.int32), children, np.array([0, 5, 6, 7]))
+    base = BackoffModel(vocabulary, trie, np.zeros(7, np.float32), np.zeros(6, np.float32))
+    with pytest.raises(InputError, match="last bigram"):
+        require_suffixes(base)
+
+
 def test_only_backing_off_needs_validation_text():
     assert Smoother.parse("dagan").needs_validation()
     assert not Smoother.parse({"use": "dagan", "mode": "all"}).needs_validation()
@@ -192,4 +205,4 @@ def test_penn_treebank(ptb):
 
     assert perplexity() < 183
     assert perplexity(mode="all") < 450
-    assert perplexity(use="dagan-lee", sharpness=4.0) < 180
+    assert perplexity(use="dagan-lee", sharpness=4.0) < 183

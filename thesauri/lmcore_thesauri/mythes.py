@@ -42,7 +42,9 @@ class MyThes(FileSource):
             synonyms = (
                 without_notes(s) for s in line.split("|")[1:] if "(antonym" not in s.lower()
             )
-            for rank, synonym in enumerate((s for s in synonyms if s and s != entry), 1):
+            for rank, synonym in enumerate(
+                (s for s in synonyms if s and s.lower() != entry.lower()), 1
+            ):
                 yield entry, synonym, 1 / rank
         if meanings:
             raise self.malformed(path, opened, f"{entry[:40]!r} lacks {meanings} of its meanings")

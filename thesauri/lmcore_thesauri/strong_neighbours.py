@@ -31,6 +31,7 @@ if TYPE_CHECKING:
     from scipy.sparse import csr_array
 
 MOST_EXHAUSTIVE = 100_000  # words
+_STRIDE = 16
 
 
 class StrongNeighbours(RankedSource):
@@ -43,7 +44,7 @@ class StrongNeighbours(RankedSource):
     strong: int = Field(500, ge=1)
     """Strong neighbours of each word: its contexts with the highest I log(1 + count)."""
     effort: int = Field(20_000, ge=1, le=10**9)
-    """For each word, about how many words are met through its strong neighbours."""
+    """About how many words are met through a word's strong neighbours; an eighth through one."""
     exhaustive: bool = False
     """Compare every pair of words instead, which takes time quadratic in the vocabulary."""
 
@@ -72,7 +73,7 @@ class StrongNeighbours(RankedSource):
             strong.data[ranks(strength[words]) >= self.strong] = 0
             strong.eliminate_zeros()
         tables = *_arrays(contexts), *_arrays(strong), *_arrays(strong.T.tocsr())
-        effort = strong.nnz if self.exhaustive else self.effort
+        effort = 8 * strong.nnz if self.exhaustive else self.effort
         tried = min(2 * length, len(words))
 
         def search_block(span: slice) -> "csr_array":
@@ -120,7 +121,7 @@ def _search(
     for row in range(len(found)):
         a = first + row
         # Each strong neighbour leads to at most `width` of its holders: the ones nearest to a.
-        width, spent = len(totals), 0
+        width = max(effort // 8, 8)
         while width > 8:
             spent = 0
             for i in range(strong_starts[a], strong_starts[a + 1]):
@@ -145,11 +146,14 @@ def _search(
 
         best, bound = found[row], scores[row]  # a heap, with its worst candidate first
         shared[a] = 0
-        for i in range(count):
-            b = met[i]
-            score = shared[b] / (totals[a] + totals[b] - shared[b])
-            shared[b] = 0
-            if score > bound[0]:
+        # Scores tend to rise along `met`. Taken in turn, each would enter the heap.
+        for offset in range(_STRIDE):
+            for i in range(offset, count, _STRIDE):
+                b = met[i]
+                score = shared[b] / (totals[a] + totals[b] - shared[b])
+                shared[b] = 0
+                if score <= bound[0]:
+                    continue
                 at, child = 0, 1
                 while child < len(best):
                     child += child + 1 < len(best) and bound[child + 1] < bound[child]

@@ -14,7 +14,7 @@ from lmcore.similarity.backing import (
     SimilarityBigrams,
     fit_base,
     fit_weights,
-    frequency_bands,
+    require_suffixes,
 )
 from lmcore.similarity.pairs import mutual_information, pair_counts
 from lmcore.similarity.ranked import nearest
@@ -52,12 +52,21 @@ class Dagan(Smoother):
             frequencies[BOS] = 0
             return SimilarityBigrams(base, self.estimate(data, frequencies / frequencies.sum()))
 
-        tuned = fit_base(data.tuning, self.base)
-        estimate = self.estimate(data.tuning, tuned.unigram)
-        weights, _ = fit_weights(data.tuning, tuned, estimate)
+        model = self.backing_off(data.tuning)
+        weights, _ = fit_weights(data.tuning, model)
         if data.tuning is not data:
-            estimate = self.estimate(data, base.unigram)
-        return SimilarityBackoff.of(base, estimate, weights[frequency_bands(data.corpus)])
+            model = self.backing_off(data)
+        return model.weighted(weights, data.corpus)
+
+    def backing_off(self, data: Training) -> SimilarityBackoff:
+        base = fit_base(data, self.base)
+        estimate = self.estimate(data, base.unigram)
+        if base.interpolated:
+            return SimilarityBackoff.for_all_words(base, estimate)
+        require_suffixes(base)
+        firsts, seconds = base.trie.parents(2), base.trie.words[base.trie.level(2)]
+        seen = np.bincount(firsts, estimate.probabilities(firsts, seconds), len(base.vocabulary))
+        return SimilarityBackoff.for_unseen(base, estimate, seen)
 
     def estimate(self, data: Training, unigram: np.ndarray) -> AveragedInformation:
         thesaurus = nearest(data, self.thesaurus, NEIGHBOURS)

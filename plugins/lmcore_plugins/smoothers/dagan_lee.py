@@ -1,13 +1,16 @@
 """Backing off to the distributions of similar words (Dagan, Pereira and Lee, 1994)."""
 
+from collections.abc import Callable
+
 import numpy as np
 from pydantic import Field
 
 from lmcore import Model, SimilaritySource, Smoother, Training, hookimpl
 from lmcore.components.base import nested
 from lmcore.limits import MAX_ORDER
-from lmcore.similarity.backing import SimilarityBackoff, fit_base, fit_weights, frequency_bands
-from lmcore.similarity.borrowing import BorrowedBigrams
+from lmcore.similarity.backing import SimilarityBackoff, fit_base, fit_weights, require_suffixes
+from lmcore.similarity.borrowing import BorrowedBigrams, seen_shares
+from lmcore.similarity.pairs import with_values
 from lmcore.similarity.ranked import nearest
 
 NEIGHBOURS = 60  # as in the paper
@@ -15,7 +18,7 @@ SHARPNESSES = (1.0, 2.0, 4.0, 8.0)
 
 
 class DaganLee(Smoother):
-    """Bigrams back off to a weighted mean of the next-word distributions of similar words."""
+    """Unseen bigrams back off to a weighted mean of similar words' next-word distributions."""
 
     name = "dagan-lee"
     fits_weights = True
@@ -30,13 +33,28 @@ class DaganLee(Smoother):
     """A neighbour weighs its similarity to this power. Unset, it is chosen on validation text."""
 
     def fit(self, data: Training) -> Model:
-        base, tuning = fit_base(data, self.base), data.tuning
-        tuned, thesaurus = fit_base(tuning, self.base), nearest(tuning, self.thesaurus, NEIGHBOURS)
         tried = SHARPNESSES if self.sharpness is None else (self.sharpness,)
-        fits = [fit_weights(tuning, tuned, BorrowedBigrams.of(tuned, thesaurus, s)) for s in tried]
+        model = self.models(data.tuning)
+        fits = [fit_weights(data.tuning, model(sharpness)) for sharpness in tried]
         best = int(np.argmax([likelihood for _, likelihood in fits]))
-        estimate = BorrowedBigrams.of(base, nearest(data, self.thesaurus, NEIGHBOURS), tried[best])
-        return SimilarityBackoff.of(base, estimate, fits[best][0][frequency_bands(data.corpus)])
+        if data.tuning is not data:
+            model = self.models(data)
+        return model(tried[best]).weighted(fits[best][0], data.corpus)
+
+    def models(self, data: Training) -> Callable[[float], SimilarityBackoff]:
+        """A function from the sharpness to the model, which does their common work once."""
+        base = fit_base(data, self.base)
+        require_suffixes(base)
+        thesaurus = nearest(data, self.thesaurus, NEIGHBOURS)
+        shares = seen_shares(base, thesaurus)
+
+        def model(sharpness: float) -> SimilarityBackoff:
+            estimate = BorrowedBigrams.of(base, thesaurus, sharpness)
+            seen = with_values(estimate.neighbours, estimate.neighbours.data * shares).sum(axis=1)
+            # With no neighbour there is nothing to borrow: a sum of 1 leaves no room for it.
+            return SimilarityBackoff.for_unseen(base, estimate, np.where(thesaurus.sizes, seen, 1))
+
+        return model
 
 
 @hookimpl
