@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from lmcore.training import Training
 
 BLANKS = " \t\r\f\v"
+MERGED_TAG = "X"  # FreDist's format wants a part of speech, and a Thesaurus merges them
 _NOTES = re.compile("readme|licen[cs]e|copying|citation", re.IGNORECASE)
 
 

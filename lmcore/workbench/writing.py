@@ -4,15 +4,14 @@ import re
 
 import numpy as np
 
+from lmcore.similarity.listed import MERGED_TAG
 from lmcore.similarity.thesaurus import Thesaurus
 from lmcore.storage.files import PathLike, open_output
-
-TAG = "X"  # the format wants a part of speech, and these are merged
 
 
 def write_fredist(thesaurus: Thesaurus, path: PathLike) -> None:
     """A line for each word that has neighbours, nearest first. Scores keep 12 digits."""
-    terms = [f"{TAG}|" + re.sub("[ \t]", "_", word) for word in thesaurus.vocabulary]
+    terms = [f"{MERGED_TAG}|" + re.sub("[ \t]", "_", word) for word in thesaurus.vocabulary]
     weights = thesaurus.weights
     with open_output(path, "wt") as file:
         for row in np.flatnonzero(thesaurus.sizes).tolist():

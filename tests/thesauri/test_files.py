@@ -116,6 +116,8 @@ def test_vectors_are_searched_among_frequent_words(source):
         ("fredist", "N|a\tN|b:0,5\n", "line 1.*decimal comma"),
         ("fredist", "N|a\tN|b:nan\n", "line 1.*finite"),
         ("fredist", "N|a;N|b:0.5\n", "line 1.*tabs"),
+        ("fredist", "N|b:0.5\tN|c:0.4\n", "line 1.*not an entry"),
+        ("fredist", "N|a\tN|b:1\nnotes\n", "line 2.*not an entry"),
         ("fredist", "", "no word has a neighbour"),
         ("mythes", "UTF-8\na|2\n(n)|b\nb|1\n(n)|a\n", "line 2.*lacks 1"),
         ("mythes", "UTF-8\na|999999999\n(n)|b\n", "line 2.*lacks"),

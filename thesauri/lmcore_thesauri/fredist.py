@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from lmcore import SimilaritySource, hookimpl
-from lmcore.similarity.listed import FileSource
+from lmcore.similarity.listed import MERGED_TAG, FileSource
 
 # Release 1.0 has tabs between all fields. Toolkit 2.0 has one tab, and then spaces.
 _SEPARATOR = re.compile(r"[ \t]+")
@@ -23,6 +23,10 @@ class FreDist(FileSource):
             head, *fields = _SEPARATOR.split(line)
             if not fields and head.count("|") > 1 and re.search(r":\d", head):
                 raise self.malformed(path, number, "its fields are not separated by tabs")
+            # A word of a text may look like a scored neighbour, but then `build` wrote it.
+            scored = re.search(r":\d\.\d+$", head) and not head.startswith(f"{MERGED_TAG}|")
+            if scored or not (fields or "|" in head):
+                raise self.malformed(path, number, f"{head[:40]!r} is not an entry")
             entry = without_tag(head)
             for field in fields:
                 term, _, score = field.rpartition(":")
