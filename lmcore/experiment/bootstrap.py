@@ -56,7 +56,7 @@ class Bootstrap:
         draws = draws[np.isfinite(draws)]
         if self.count < 2 or not len(draws):
             return None
-        low, high = np.quantile(draws, [0.025, 0.975]).tolist()
+        low, high = np.quantile(draws, [0.025, 0.975], method="nearest").tolist()
         return low, high
 
     def p_value(

@@ -16,11 +16,17 @@ from lmcore.registry import describe_error, is_built_in
 from lmcore.testing import ConformanceError, check_normalised
 from lmcore.text.corpus import Corpus
 
-_FILE_TOLERANCE = 0.005  # other tools round what they write
+_ROUNDED = 1.005  # other tools round what they write
+_QUANTISED = 1.05
 
 
-def vet(smoother: Smoother, model: Model, test: Corpus, seed: int) -> None:
-    """Other people's code and other tools' models must show that they are distributions."""
+def vet(smoother: Smoother, model: Model, test: Corpus, seed: int) -> float | None:
+    """Other people's code and other tools' models must show that they are distributions.
+
+    A file may sum to less than 1, as when a tool gives `<s>` some mass: that wins nothing. If it
+    sums to a little more, as a quantised one does, that sum is returned.
+    """
+    total = 1.0
     parts = smoother.smoothers()
     sample = Histories(test, np.random.default_rng(seed).choice(test.positions, 40))
     try:
@@ -28,11 +34,14 @@ def vet(smoother: Smoother, model: Model, test: Corpus, seed: int) -> None:
             check_normalised(model, test, seed=seed)
             _check_blind(model, sample[:8])
         elif any(isinstance(value, Path) for part in parts for _, value in part):
-            _check_at_most_1(model, sample)
-        if not (scores_of(model, test) < _FILE_TOLERANCE).all():
+            sums = [model.distributions(sample[span]).sum(axis=1) for span in blocks(40, 8)]
+            if not (total := float(np.max(sums))) < _QUANTISED:
+                raise ConformanceError(f"after some history, the probabilities sum to {total:.6g}")
+        if not (scores_of(model, test) < np.log10(_QUANTISED)).all():
             raise ConformanceError("a test word's probability is above 1 or not a number")
     except ConformanceError as error:
         raise ConformanceError(f"it is not normalised: {error}") from None
+    return total if total > _ROUNDED else None
 
 
 def _check_blind(model: Model, histories: Histories) -> None:
@@ -41,14 +50,6 @@ def _check_blind(model: Model, histories: Histories) -> None:
     cut = Histories.of(model.vocabulary, [histories.text.tokens[start:at] for start, at in ends])
     if not np.allclose(model.distributions(histories), model.distributions(cut), 1e-4, 1e-12):
         raise ConformanceError("its probabilities depend on words outside the history")
-
-
-def _check_at_most_1(model: Model, histories: Histories) -> None:
-    """A file may sum to less, as when a tool gives `<s>` some mass: that wins nothing."""
-    for span in blocks(len(histories), 8):
-        total = model.distributions(histories[span]).sum(axis=1).max()
-        if not total < 1 + _FILE_TOLERANCE:
-            raise ConformanceError(f"after some history, the probabilities sum to {total:.6g}")
 
 
 def evaluate(evaluator: Evaluator, model: Model, test: Corpus, counts: Counts) -> Any:

@@ -3,6 +3,7 @@
 import logging
 import re
 import tomllib
+import unicodedata
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
@@ -126,6 +127,7 @@ def _hint(text: str, message: str) -> str:
 def parse_experiment(document: dict[str, Any], folder: Path, source: str) -> Experiment:
     """Validate a document. The parts are parsed one by one, so that no fault hides another."""
     faults: list[str] = []
+    document = _composed(document)
 
     @contextmanager
     def noting(where: str) -> Iterator[None]:
@@ -188,6 +190,21 @@ def parse_experiment(document: dict[str, Any], folder: Path, source: str) -> Exp
             logger.warning(f"The plugin {file} failed to load: {registry.failures[str(file)]}")
     seeded = [_seeded(evaluator, settings.seed) for evaluator in evaluators.values()]
     return Experiment(document, folder, settings, registry, seeded, candidates)
+
+
+def _composed(document: dict[str, Any]) -> dict[str, Any]:
+    """With the models' names in NFC, so that two that look the same are the same."""
+
+    def compose(name: Any) -> Any:
+        return unicodedata.normalize("NFC", name) if isinstance(name, str) else name
+
+    document = dict(document)
+    if "baseline" in document:
+        document["baseline"] = compose(document["baseline"])
+    if isinstance(models := document.get("models"), dict):
+        composed = {compose(name): table for name, table in models.items()}
+        document["models"] = composed if len(composed) == len(models) else models
+    return document
 
 
 def _naming_faults(

@@ -42,6 +42,8 @@ class Measurement(Stored, kind="measurement"):
     vocabulary_size: int = 0
     other_vocabulary: str | None = None
     """A hash of the model's words, if they are not the experiment's."""
+    sums_to: float | None = None
+    """The largest sum of a distribution that was sampled, if it is past 1 by more than rounding."""
     thesauri: list[dict[str, Any]] = field(default_factory=list)
 
 
@@ -87,12 +89,13 @@ class Bench:
         if not isinstance(model, Model):
             raise ConformanceError(f"fit() should return a Model, not {model!r:.60}")
         test = self.texts.test.recode(model.vocabulary)
-        vet(row.smoother, model, test, data.seed)
+        sums_to = vet(row.smoother, model, test, data.seed)
         found = Measurement(
             data.corpus.word_count,
             statistics=[evaluate(each, model, test, counts) for each in self.experiment.evaluators],
             seconds=sum(usage.seconds.values()),
             size=_size(model),
+            sums_to=sums_to,
             uses_document=bool(model.uses_document),
             vocabulary_size=len(model.vocabulary),
             thesauri=list(usage.thesauri.values()),

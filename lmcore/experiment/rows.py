@@ -40,7 +40,7 @@ class Row:
     baseline: bool = False
     picked: bool = False
     rank: int | None = None
-    """By perplexity, among the rows that have the experiment's vocabulary."""
+    """By perplexity, among the sound rows that have the experiment's vocabulary."""
 
     @property
     def error(self) -> str | None:
@@ -49,10 +49,14 @@ class Row:
     def value(self, metric: str) -> float | None:
         return self.metrics[metric].value if metric in self.metrics else None
 
+    @property
+    def sound(self) -> bool:
+        """Whether it has figures, and owes them to no excess of probability."""
+        return self.error is None and self.measured.sums_to is None
+
     def comparable(self, other: "Row") -> bool:
-        """Whether both have figures, and over the same words."""
         same = self.measured.other_vocabulary == other.measured.other_vocabulary
-        return same and self.error is None and other.error is None
+        return same and self.sound and other.sound
 
     def to_dict(self) -> dict[str, Any]:
         if self.error is not None:
@@ -71,6 +75,8 @@ class Row:
             "same_vocabulary": self.measured.other_vocabulary is None,
             "vocabulary": self.measured.vocabulary_size,
         }
+        if self.measured.sums_to:
+            found["sums_to"] = self.measured.sums_to
         if self.point:
             found |= {"grid": self.point, "picked": self.picked}
         if self.measured.pick_perplexity is not None:
@@ -87,12 +93,12 @@ def build_rows(
         for row, measured in finished
     ]
     draws = {row: _estimate(row, experiment.evaluators, bootstrap) for row in rows if not row.error}
+    eligible = [row for row in rows if row.sound and row.measured.other_vocabulary is None]
     for model in {row.model for row in rows}:
-        judged = [row for row in rows if row.model == model and row.measured.pick_perplexity]
-        judged = [row for row in judged if row.measured.other_vocabulary is None]
+        judged = [row for row in eligible if row.model == model and row.measured.pick_perplexity]
         if judged:
             min(judged, key=lambda row: row.measured.pick_perplexity or 0).picked = True
-    ranked = [row for row in rows if row.value("perplexity") and not row.measured.other_vocabulary]
+    ranked = [row for row in eligible if row.value("perplexity")]
     for rank, row in enumerate(sorted(ranked, key=lambda row: row.value("perplexity") or 0), 1):
         row.rank = rank
     wanted = experiment.settings.baseline or experiment.candidates[0].model

@@ -17,6 +17,7 @@ MARKS = {
     "d": "uses context beyond the sentence",
     "p": "picked from its grid, on validation text that no weight was fitted on",
     "x": "has another vocabulary, so it is not ranked with the rest",
+    "!": "sums to a little more than 1",
 }
 
 
@@ -82,7 +83,11 @@ def size(value: int | None) -> str:
 def marks(row: Row) -> str:
     measured = row.measured
     held = row.uses_validation, measured.uses_document, row.picked, measured.other_vocabulary
-    return "".join(mark for mark, holds in zip(MARKS, held, strict=True) if holds and not row.error)
+    return "".join(
+        mark
+        for mark, holds in zip(MARKS, (*held, measured.sums_to), strict=True)
+        if holds and not row.error
+    )
 
 
 def point(row: Row) -> str:
@@ -150,6 +155,11 @@ def notes(results: "Results") -> list[str]:
                 f"{row.name} has {row.measured.vocabulary_size:,} words"
                 + ("" if unknown is None else f" and lacks {unknown:.1%} of the test tokens")
                 + ". Perplexities over different vocabularies cannot be compared."
+            )
+        if total := row.measured.sums_to:
+            found.append(
+                f"{row.name} sums to {total:.3f} after some history, as a quantised model may. "
+                "That flatters it, so it is neither ranked nor tested."
             )
         if "perplexity" in row.metrics and row.value("perplexity") is None:
             found.append(f"{row.name} gives some test word probability 0: it has no perplexity.")

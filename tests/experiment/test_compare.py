@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import pytest
 
 import lmcore
@@ -121,6 +123,15 @@ def test_a_model_file_that_sums_to_more_than_1_fails(experiment, folder, run_jso
     (folder / "m.arpa").write_text(f"\\data\\\nngram 1=4\n\n\\1-grams:\n{entries}\n\n\\end\\\n")
     found = run_json(experiment(KN + 'm = { use = "file", path = "m.arpa" }'), status=1)
     assert "not normalised" in found["models"]["m"]["error"]
+
+
+def test_a_slight_excess_is_shown_but_cannot_win(experiment, folder):
+    model = lmcore.train(folder / "train.txt", min_count=2).model
+    lmcore.LanguageModel(replace(model, log10=model.log10 + 0.008)).save(folder / "m.lm")
+    results = lmcore.compare(experiment(KN + 'm = { use = "file", path = "m.lm" }'))
+    kn, flattered = results.models.values()
+    assert flattered["perplexity"] < kn["perplexity"] and "m (!)" in str(results)
+    assert (kn["rank"], flattered["rank"], flattered["perplexity_p"]) == (1, None, None)
 
 
 def test_another_vocabulary_is_flagged_and_not_ranked(experiment, folder):

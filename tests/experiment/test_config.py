@@ -77,6 +77,11 @@ def test_files_as_windows_saves_them(experiment, cli):
     assert "End its name in .toml" in cli("compare", path.with_suffix(".toml.txt")).err
 
 
+def test_names_match_in_either_unicode_form(experiment):
+    loaded = load_experiment(experiment('"the\u0301" = "absolute"', top='baseline = "th\u00e9"'))
+    assert loaded.settings.baseline == loaded.candidates[0].name == "th\u00e9"
+
+
 def test_globs_are_relative_to_the_file(experiment, folder):
     loaded = load_experiment(experiment(KN, corpus='[corpus]\ntrain = ["t*.txt", "train.txt"]'))
     assert loaded.corpus.train == [folder / "test.txt", folder / "train.txt"]

@@ -29,7 +29,7 @@ class Ranking(Evaluator):
         "top1": "Top 1",
         "top5": "Top 5",
         "top10": "Top 10",
-        "median_rank": "Median rank",
+        "median_rank": "Median",
     }
 
     sample: NonNegativeInt = 5000
