@@ -31,7 +31,7 @@ def exchange(
     f = np.arange(pairs.data.sum() + 1.0)
     f[1:] *= np.log(f[1:])
     sides = vstack([pairs, pairs.T], "csr")
-    arrays = (array.astype(np.int64) for array in (sides.indptr, sides.indices, sides.data))
+    arrays = sides.indptr.astype(np.int64), sides.indices.astype(np.int64), sides.data
     scratch = np.zeros((2, size), np.int64), np.zeros(size)
     moves = np.tile(words.astype(np.int64), passes)
     _move(of, moves, first, *arrays, joint, joint.sum(axis=2), f, *scratch)

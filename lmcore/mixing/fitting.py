@@ -33,7 +33,8 @@ def fit_gate(evidence: Evidence, checked: np.ndarray, hidden: int = 32, seed: in
     ]
     layers = [layer.astype(np.float32) for layer in layers]
     if checked.sum() < _FEWEST_CHECKED or checked.all():
-        return Gate(np.zeros((2, features.shape[1]), np.float32), *layers, trust=0.0)  # type: ignore[misc]
+        limits = np.zeros((2, features.shape[1]), np.float32)
+        return Gate(limits, layers[0], layers[1], layers[2], layers[3], trust=0.0)
 
     mean = features.mean(axis=0, dtype=np.float64).astype(np.float32)
     spread = np.maximum(features.std(axis=0, dtype=np.float64), 0.1).astype(np.float32)

@@ -103,7 +103,7 @@ class SimilarHistories(Part, kind="similar-histories"):
             number = np.bincount(matches.rows, minlength=size)
             nearness = np.bincount(matches.rows, matches.closeness, size) / np.maximum(number, 1)
             features += [np.log1p(totals), np.log1p(number), nearness ** (1 / _SHARPNESS)]
-        return Evidence(*map(np.column_stack, (probabilities, support, features)))
+        return Evidence(*(np.column_stack(part) for part in (probabilities, support, features)))
 
     def add_distributions(
         self, histories: Histories, weights: np.ndarray, rows: np.ndarray

@@ -155,7 +155,7 @@ class Patterns(Part, kind="patterns"):
 
     def _spell(self, word: int, groups: Groups | None) -> str:
         """A word, or its group as the word and the group's likeliest others."""
-        members = np.flatnonzero(groups.of == groups.of[word]) if groups else []
+        members = np.flatnonzero(groups.of == groups.of[word]).tolist() if groups else [word]
         if groups is None or len(members) == 1:
             return self.vocabulary[word]
         likeliest = sorted(members, key=lambda other: (other != word, -groups.within[other]))

@@ -1,13 +1,13 @@
 """The base of smoothers that mix parts. One may add parts to another's, and fit all at once."""
 
 import logging
-from typing import TYPE_CHECKING
 
 import numpy as np
 from pydantic import Field
 
 from lmcore.components.base import nested
 from lmcore.components.smoother import Smoother
+from lmcore.errors import InputError
 from lmcore.kernels import blocks, parallel_map
 from lmcore.mixing.base import ModelPart
 from lmcore.mixing.fitting import fit_gate
@@ -15,9 +15,7 @@ from lmcore.mixing.gate import Gate
 from lmcore.mixing.mixture import BLOCK, GatedMixture, consult
 from lmcore.mixing.part import Evidence, Part
 from lmcore.model import Histories
-
-if TYPE_CHECKING:
-    from lmcore.training import Training
+from lmcore.training import Training
 
 logger = logging.getLogger(__name__)
 
@@ -37,20 +35,20 @@ class Mixing(Smoother):
     hidden_units: int = Field(48, ge=0, le=1024)
     """Size of the layer that turns a history's features into weights; 0 ignores the features."""
 
-    def own_parts(self, data: "Training") -> list[Part]:
+    def own_parts(self, data: Training) -> list[Part]:
         """What this smoother adds to its base, built from `data.corpus`.
 
         It is called with `data.tuning` and with `data`: give the same columns both times.
         """
         raise NotImplementedError(f"{type(self).__name__} defines no own_parts method")
 
-    def parts(self, data: "Training") -> list[Part]:
+    def parts(self, data: Training) -> list[Part]:
         """The base's parts, or the base as one part, and then this smoother's."""
         base = self.base
         first = base.parts(data) if isinstance(base, Mixing) else [ModelPart(data.fit(base))]
         return [*first, *data.shared(("parts", self.key()), lambda: self.own_parts(data))]
 
-    def tuning_histories(self, data: "Training") -> list[Histories]:
+    def tuning_histories(self, data: Training) -> list[Histories]:
         """The validation positions that the weights are fitted on.
 
         An override may add other views of the same tokens, such as shorter documents.
@@ -58,7 +56,8 @@ class Mixing(Smoother):
         valid = data.tuning.valid
         return [] if valid is None else [Histories(valid, valid.positions)]
 
-    def fit(self, data: "Training") -> GatedMixture:
+    def fit(self, data: Training) -> GatedMixture:
+        data = self._in_vocabulary_of_base(data)
         gate = self._fit_gate(data)
         if data.tuning is not data:  # free the tables of the smaller text before building anew
             for smoother in self.smoothers():
@@ -66,7 +65,32 @@ class Mixing(Smoother):
                     data.tuning.cache.pop((kind, smoother.key()), None)
         return GatedMixture(self.parts(data), gate)
 
-    def _fit_gate(self, data: "Training") -> Gate:
+    def _in_vocabulary_of_base(self, data: Training) -> Training:
+        """A base that comes from a file has its own words and ids, and the parts must use them."""
+        base = self.base
+        while isinstance(base, Mixing):
+            base = base.base
+        model = data.tuning.fit(base)
+        if not model.predicts_end:
+            raise InputError(f"base: {self.name} needs a model that predicts </s>")
+        if model.vocabulary is data.vocabulary:
+            return data
+        recoded = Training(
+            data.corpus.recode(model.vocabulary),
+            data.valid,
+            order=data.order,
+            seed=data.seed,
+            preprocessor=data.preprocessor,
+            workspace=data.workspace,
+        )
+        whole = data.fit(base)
+        if whole.vocabulary.words != model.vocabulary.words:
+            raise InputError("base: its vocabulary changes with the text. Give validation text.")
+        recoded.cache["model", base.key()] = whole
+        recoded.tuning.cache["model", base.key()] = model
+        return recoded
+
+    def _fit_gate(self, data: Training) -> Gate:
         parts = self.parts(data.tuning)
         views = self.tuning_histories(data)
         total = sum(map(len, views))

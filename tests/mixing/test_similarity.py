@@ -144,6 +144,18 @@ def test_held_out_text_is_counted_back_in():
     assert (model.score(text) == Training(text).fit(similarity()).score(text)).all()
 
 
+@pytest.mark.parametrize("with_valid", [True, False])
+def test_a_base_from_a_file_keeps_its_own_vocabulary(tmp_path, with_valid):
+    lmcore.train([*toy_sentences(300, seed=7), "only there"]).save(tmp_path / "other.arpa")
+    data, test = toy_training(1500)
+    data = data if with_valid else Training(data.corpus)
+    model = data.fit(similarity(base={"use": "file", "path": tmp_path / "other.arpa"}))
+    check_model(model, test, samples=5)
+    test = test.recode(model.vocabulary)
+    assert "there" in model.vocabulary
+    assert perplexity(model, test) < perplexity(model.base, test)
+
+
 def test_it_has_no_arpa_form(toy):
     with pytest.raises(InputError, match="no exact ARPA form"):
         toy[0].as_backoff()
