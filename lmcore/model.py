@@ -72,6 +72,11 @@ class Step:
     probability: float | None = None
     details: Sequence["Step"] = ()
 
+    def scaled(self, weight: float) -> "Step":
+        """The same evidence, as a share of a mixture."""
+        probability = None if self.probability is None else weight * self.probability
+        return Step(self.description, probability, [step.scaled(weight) for step in self.details])
+
 
 class Model(Stored):
     """A distribution over the vocabulary, without `<s>`, after any history.

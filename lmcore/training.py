@@ -16,6 +16,7 @@ from lmcore.storage.workspace import Workspace
 from lmcore.text.corpus import Corpus
 from lmcore.text.preprocess import Preprocessor
 from lmcore.text.split import held_out_sentences
+from lmcore.text.vocabulary import UNK
 
 if TYPE_CHECKING:
     from lmcore.cluster import Cluster
@@ -96,6 +97,10 @@ class Training:
             return self
         chosen = held_out_sentences(self.corpus, seed=self.seed)
         rest, held = self.corpus.select(~chosen, self.workspace), self.corpus.select(chosen)
+        # To the final model, a word that it was not trained on is unknown. So it must be here.
+        lost = (rest.frequencies == 0)[held.tokens]
+        tokens = np.where(lost, UNK, held.tokens).astype(np.int32)
+        held = Corpus(self.vocabulary, tokens, held.documents, held.original or held)
         logger.info(
             f"Weights are fitted on {held.word_count:,} words held out of "
             f"{self.corpus.word_count:,}, which are then counted back in."
