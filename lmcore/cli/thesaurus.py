@@ -172,7 +172,7 @@ def evaluate(
     seed: o.Seed = 0,
     plugins: o.Plugins = None,
 ) -> None:
-    """Measure coverage of a text, INVR against a reference, and correlation with rated pairs."""
+    """Measure coverage, INVR and correlation with rated word pairs."""
     parameters = dict(locals())
     from lmcore.progress import showing_progress
     from lmcore.workbench.loading import reference_for, thesaurus_of
@@ -240,7 +240,7 @@ def recover(
     seed: o.Seed = 0,
     plugins: o.Plugins = None,
 ) -> None:
-    """Run Dagan's data-recovery test: tell deleted word pairs from pairs that never occurred."""
+    """Run Dagan's test: tell deleted word pairs from unseen ones."""
     parameters = dict(locals())
     from lmcore.progress import showing_progress
     from lmcore.workbench import recovery

@@ -1,5 +1,6 @@
 """Sources with the option `k`, and how a smoother honours it."""
 
+import math
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
@@ -52,6 +53,11 @@ def list_length(source: SimilaritySource, default: int | None) -> int | None:
 def nearest(data: "Training", source: SimilaritySource, default: int) -> Thesaurus:
     """The thesaurus for a smoother: as many neighbours as the source's `k` says, or `default`."""
     return data.thesaurus(source).top(list_length(source, default) or default)
+
+
+def search_memory(tokens: int) -> int:
+    """About the peak bytes of a search, for the vocabulary that Heaps' law gives such a text."""
+    return 5000 * min(tokens, 50 * math.isqrt(tokens))
 
 
 def best_columns(

@@ -17,7 +17,7 @@ from lmcore.similarity.backing import (
     require_suffixes,
 )
 from lmcore.similarity.pairs import mutual_information, pair_counts
-from lmcore.similarity.ranked import nearest
+from lmcore.similarity.ranked import nearest, search_memory
 from lmcore.text.vocabulary import BOS
 
 
@@ -39,6 +39,9 @@ class Dagan(Smoother):
     @property
     def fits_weights(self) -> bool:  # type: ignore[override]
         return self.mode == "backoff"
+
+    def memory_needed(self, tokens: int) -> int:
+        return super().memory_needed(tokens) + search_memory(tokens)
 
     def fit(self, data: Training) -> Model:
         base = fit_base(data, self.base)

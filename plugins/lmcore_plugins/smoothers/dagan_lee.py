@@ -11,7 +11,7 @@ from lmcore.limits import MAX_ORDER
 from lmcore.similarity.backing import SimilarityBackoff, fit_base, fit_weights, require_suffixes
 from lmcore.similarity.borrowing import BorrowedBigrams, seen_shares
 from lmcore.similarity.pairs import with_values
-from lmcore.similarity.ranked import nearest
+from lmcore.similarity.ranked import nearest, search_memory
 
 NEIGHBOURS = 60  # as in the paper
 SHARPNESSES = (1.0, 2.0, 4.0, 8.0)
@@ -31,6 +31,9 @@ class DaganLee(Smoother):
     """The back-off model that is refined. The paper's is good-turing."""
     sharpness: float | None = Field(None, ge=0, le=100)
     """A neighbour weighs its similarity to this power. Unset, it is chosen on validation text."""
+
+    def memory_needed(self, tokens: int) -> int:
+        return super().memory_needed(tokens) + search_memory(tokens)
 
     def fit(self, data: Training) -> Model:
         tried = SHARPNESSES if self.sharpness is None else (self.sharpness,)
