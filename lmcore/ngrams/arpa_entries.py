@@ -8,13 +8,13 @@ import numpy as np
 
 from lmcore.kernels import kernel
 from lmcore.ngrams.arpa_sections import quote
-from lmcore.ngrams.digests import SCATTER
 
 _TAB, _NEWLINE, _RETURN, _SPACE, _PLUS, _MINUS, _POINT, _ZERO = b"\t\n\r +-.0"
 _LOWER = 32  # the bit that makes an ASCII letter lower case
 _E = ord("e")
 _INFINITY = np.frombuffer(b"infinity", np.uint8)
 _POWERS = 10.0 ** np.arange(301)
+_SCATTER = 0x2545F4914F6CDD1D  # odd, so multiplying by it loses nothing
 _NUMBER = re.compile(rb"[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?|-inf(inity)?", re.IGNORECASE)
 _WORD = re.compile(rb"[^ \t\r\n]+")
 
@@ -99,9 +99,9 @@ def _split(
         elif 1 <= field <= n:
             if n == 1 and loose < 0 and text[end] != _TAB:
                 loose = line
-            start, digest = i, seed + SCATTER
+            start, digest = i, seed + _SCATTER
             while byte > _SPACE or not (byte == _SPACE or byte in (_TAB, _NEWLINE, _RETURN)):
-                digest = (digest ^ (digest >> 32 & 0xFFFFFFFF) ^ byte) * SCATTER
+                digest = (digest ^ (digest >> 32 & 0xFFFFFFFF) ^ byte) * _SCATTER
                 i += 1
                 byte = text[np.uint64(i)]
             row = count * n + field - 1

@@ -11,13 +11,11 @@ from typing import NamedTuple, TypeVar
 import numpy as np
 
 from lmcore.kernels import cores, parallel_map, stream_map
-from lmcore.limits import MAX_VOCABULARY
 from lmcore.ngrams.arpa_entries import Entries, parse_entries, why_no_entry
 from lmcore.ngrams.arpa_sections import Remarks, Sections, byte_blocks, quote
 from lmcore.ngrams.arpa_words import Words
 from lmcore.ngrams.arpa_writer import LOG_ZERO
 from lmcore.ngrams.backoff import BackoffModel
-from lmcore.ngrams.digests import SCATTER, DigestTable
 from lmcore.ngrams.trie import NONE, Trie
 from lmcore.ngrams.trie_order import appended, trie_order
 from lmcore.ngrams.union import with_ngrams
@@ -28,7 +26,6 @@ from lmcore.text.vocabulary import BOS, EOS, Vocabulary
 logger = logging.getLogger(__name__)
 Found = TypeVar("Found")
 
-_MOST_HASHED = 1 << 25  # bigrams; their table takes up to 48 bytes for each
 _LOST = 2**32 - 1
 _NOISE = 1e-4  # a log10 probability this far above 0 is rounding
 
@@ -73,7 +70,6 @@ class _Reader:
     def __init__(self, sections: Sections, advance: Callable[[int], None]) -> None:
         self.sections, self.remarks, self.advance = sections, sections.remarks, advance
         self.order = len(self.remarks.counts)
-        self.bigrams: DigestTable | None = None
         self.lines: list[tuple[int, np.ndarray]] = []  # of the present section, by block
 
     def unigrams(self) -> BackoffModel:
@@ -107,9 +103,6 @@ class _Reader:
             context = trie.spell(found.contexts[[one]] + np.int64(below.start), n - 1)[0]
             spelt = " ".join(model.vocabulary[word] for word in (*context, found.words[one]))
             raise self.sections.twice(spelt.encode(), self._line(one), self._line(other))
-        if n == 2 < self.order and not isinstance(order, slice) and len(added) < _MOST_HASHED:
-            firsts = np.repeat(np.arange(below.stop, dtype=np.int32), np.diff(starts))
-            self.bigrams = DigestTable(_digests(firsts, added))
 
         children = np.concatenate([trie.children[: below.start], starts + np.uint32(len(trie))])
         trie = Trie(words, children, _bounds(*trie.bounds[:-1], len(words)))
@@ -129,7 +122,7 @@ class _Reader:
             if np.count_nonzero(ids == BOS) > np.count_nonzero(ids[:, 0] == BOS):
                 kept = (ids[:, 1:] != BOS).all(axis=1)
             ids, (log10, backoff) = ids[kept], entries.values[:, kept]
-            nodes = self._nodes(trie, ids[:, :-1])
+            nodes = trie.nodes(ids[:, :-1])
             contexts = np.maximum(nodes - trie.bounds[n - 2], -1).astype(np.uint32)
             backoff = backoff.copy() if n < self.order else backoff[:0].copy()
             words, orphans = ids[:, -1].copy(), ids[nodes == NONE, :-1]
@@ -166,18 +159,7 @@ class _Reader:
         first = larger.trie.level(n).start
         found.contexts[~lost] = moved[model.trie.level(n)][found.contexts[~lost]] - first
         found.contexts[lost] = larger.trie.nodes(found.orphans) - first
-        self.bigrams = None
         return larger
-
-    def _nodes(self, trie: Trie, ngrams: np.ndarray) -> np.ndarray:
-        """In an unsorted file, a hash saves the longest search: that among a word's followers."""
-        if self.bigrams is None:
-            return trie.nodes(ngrams)
-        places = self.bigrams.find(_digests(ngrams[:, 0], ngrams[:, 1]))
-        nodes = np.where(places < 0, NONE, places + trie.bounds[1])
-        for words in ngrams.T[2:]:
-            nodes = trie.find(nodes, words)
-        return nodes
 
     def _opened(
         self, vocabulary: Vocabulary, trie: Trie, log10: np.ndarray, backoff: np.ndarray
@@ -239,13 +221,6 @@ class _Reader:
             raise sections.error(message, line(huge))
         elif (infinite := np.isinf(backoff)).any():
             sections.refusal("a back-off weight is infinite", line(infinite))
-
-
-def _digests(firsts: np.ndarray, seconds: np.ndarray) -> np.ndarray:
-    digests = firsts * np.int64(MAX_VOCABULARY)
-    digests += seconds
-    digests *= SCATTER
-    return digests
 
 
 def _bounds(*values: int) -> np.ndarray:

@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 
 from lmcore.errors import InputError
-from lmcore.kernels import blocks, cores, kernel, stream_map
+from lmcore.kernels import blocks, cores, kernel, prefetch, stream_map
 from lmcore.ngrams.backoff import BackoffModel
 from lmcore.ngrams.trie import NONE, Trie
 from lmcore.ngrams.union import suffix_links, with_suffixes
@@ -128,6 +128,8 @@ def _format(
     length = contexts.shape[1]
     for context in range(len(sizes)):
         for _ in range(sizes[context]):
+            prefetch(starts, words[min(entry + 8, len(words) - 1)])
+            prefetch(spelling, starts[words[min(entry + 4, len(words) - 1)]])
             for column in range(len(values)):
                 # The fewest decimals that read back as the same float32.
                 value = values[column, entry]

@@ -2,10 +2,9 @@
 
 import numpy as np
 
-from lmcore.kernels import kernel
+from lmcore.kernels import kernel, prefetch
 
-SCATTER = 0x2545F4914F6CDD1D
-"""Multiplying by this odd number spreads a key over the high bits, and keeps keys distinct."""
+_AHEAD = 24  # digests between the prefetch of a slot and its use
 
 
 class DigestTable:
@@ -26,6 +25,7 @@ def _insert(slots: np.ndarray, digests: np.ndarray) -> bool:
     """Open addressing: a slot holds a digest and a place, or -1. False if two digests are equal."""
     mask = len(slots) - 1
     for i in range(len(digests)):
+        prefetch(slots, 2 * (digests[min(i + _AHEAD, len(digests) - 1)] >> 34 & mask))
         slot = digests[i] >> 34 & mask
         while slots[slot, 1] >= 0:
             if slots[slot, 0] == digests[i]:
@@ -38,13 +38,9 @@ def _insert(slots: np.ndarray, digests: np.ndarray) -> bool:
 @kernel
 def _look_up(slots: np.ndarray, digests: np.ndarray, places: np.ndarray) -> None:
     mask = len(slots) - 1
-    # Each digest's first slot is tried without a branch, so that the cache misses overlap.
     for i in range(len(digests)):
+        prefetch(slots, 2 * (digests[min(i + _AHEAD, len(digests) - 1)] >> 34 & mask))
         slot = digests[i] >> 34 & mask
-        places[i] = slots[slot, 1] | -np.int64(slots[slot, 0] != digests[i])
-    for i in range(len(digests)):
-        if places[i] < 0:
-            slot = digests[i] >> 34 & mask
-            while slots[slot, 1] >= 0 and slots[slot, 0] != digests[i]:
-                slot = (slot + 1) & mask
-            places[i] = slots[slot, 1]
+        while slots[slot, 0] != digests[i] and slots[slot, 1] >= 0:
+            slot = (slot + 1) & mask
+        places[i] = slots[slot, 1]

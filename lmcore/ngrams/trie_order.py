@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from lmcore.kernels import blocks, cores, kernel, parallel_map
+from lmcore.kernels import blocks, cores, kernel, parallel_map, prefetch
 
 
 def trie_order(
@@ -69,5 +69,7 @@ def _distribute(
     keys: np.ndarray, items: np.ndarray, places: np.ndarray, result: np.ndarray
 ) -> None:
     for i in range(len(keys)):
+        prefetch(places, keys[min(i + 32, len(keys) - 1)])
+        prefetch(result, places[keys[min(i + 16, len(keys) - 1)]])
         result[places[keys[i]]] = items[i]
         places[keys[i]] += 1
