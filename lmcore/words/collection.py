@@ -28,7 +28,7 @@ BLOCK = 500
 SHORTEST_BLOCK = 10
 HELD_OUT = 0.2
 _RANKED_OCCURRENCES = 20
-_TESTED_UP_TO = 1000  # the last n at which the test looks at a_n
+_TESTED_UP_TO = 10  # the test looks at a_n this far, or as far as the word's highest count
 
 
 @dataclass(frozen=True)
@@ -51,12 +51,14 @@ class Collection:
                 f"burstiness is measured across documents, and these {corpus.word_count:,} words "
                 "make fewer than two. Give more text, a smaller --block, or --documents line."
             )
-        if automatic:
+        if counts.shape[0] == documents:  # none was long enough to cut
+            block = None
+        elif automatic:
             logger.info(
                 f"The text has {documents} document{'s' * (documents > 1)}, so it is cut into "
                 f"blocks of about {block} words. See --documents and --block."
             )
-        return cls(corpus.vocabulary, counts[np.diff(counts.indptr) > 0], block or None)
+        return cls(corpus.vocabulary, counts[np.diff(counts.indptr) > 0], block)
 
     @cached_property
     def occurrences(self) -> Occurrences:
@@ -152,10 +154,11 @@ class Collection:
         data = self.alone(word)
         histogram = data.histogram(0)
         n, documents = np.arange(len(histogram)), len(data.lengths)
+        tested = np.arange(max(_TESTED_UP_TO + 1, len(histogram)))
         laws = {}
         for kind in LAWS:
             law = kind.fit(data)
-            level = int(measures.burstiness_level(law.ratio(np.arange(_TESTED_UP_TO))))
+            level = int(measures.burstiness_level(law.ratio(tested)))
             laws[kind.name] = {
                 "parameters": {name: value.item() for name, value in law.parameters().items()},
                 "bits": _number(-law.log_likelihood(data)[0] / np.log(2)),
@@ -192,7 +195,7 @@ class Collection:
 
 
 def _number(value: float) -> float | None:
-    return float(value) if np.isfinite(value) else None
+    return float(value) + 0 if np.isfinite(value) else None  # adding 0 turns -0.0 into 0.0
 
 
 def _numbers(values: np.ndarray) -> list[float | None]:

@@ -78,6 +78,9 @@ class Bursty(Mixing):
     neighbours: int = Field(30, ge=1, le=1000)
     """How many neighbours of each word it raises."""
 
+    def memory_needed(self, tokens: int) -> int:
+        return self.base.memory_needed(tokens) + 300_000_000 + 20 * tokens
+
     def own_parts(self, data: Training) -> list[Part]:
         from scipy.sparse import diags_array
 
