@@ -18,8 +18,9 @@ _USUAL_RATE = 0.03  # stands in for the expected rate of a model that has none
 _ALARMING_RATE = 0.3  # too high for such a model, whatever the cause
 _FEWEST_WORDS = 5
 _MOST_TRIED = 2000
-# UTF-8 read as Windows-1252: two bytes of a character, or what a tokeniser leaves of à and ’.
-_MISREAD = re.compile(r"[ÃãÂâÅÐÑ][\x80-\xbfŒœ‚€™‰]|\ufffd|^[€™Ã]$")
+# UTF-8 read as Windows-1252 or Latin-1: two bytes of a character, a control character, or what a
+# tokeniser leaves of à and ’.
+_MISREAD = re.compile(r"[ÃãÂâÅÐÑ][\x80-\xbfŒœ‚€™‰]|[\ufffd\x80-\x9f]|^[€™Ãã]$")
 
 
 @dataclass(frozen=True)

@@ -33,6 +33,7 @@ def warning(text, trained, scoring, expected=0.01):
         (unicodedata.normalize("NFD", TEXT), {}, {"normalize": False}, "Unicode forms"),
         (TEXT.encode().decode("cp1252"), FRENCH, FRENCH, "mojibake"),
         (TEXT.encode().decode("cp1252"), {}, {}, "mojibake"),
+        (("l’ou — dit’il à " * 5).encode().decode("latin-1"), FRENCH, FRENCH, "mojibake"),
         ("The tea is hot, and I like it.\n" * 5, FRENCH, FRENCH, "another language"),
     ],
 )
