@@ -1,8 +1,8 @@
 """Finding the header of a table, and which columns or fields hold the label and the text."""
 
 import logging
+import re
 import unicodedata
-from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from statistics import fmean, median
@@ -15,6 +15,7 @@ logger = logging.getLogger(__name__)
 
 _LABELS = "label labels class category topic sentiment target étiquette classe catégorie"
 _TEXTS = "text texte document content contenu body message sentence review comment tweet"
+_COLUMN_WORDS = f"{_LABELS} {_TEXTS} id name nom type title titre description summary"
 _NUMBERING = ("", "id", "index", "unnamed: 0")
 _TITLE_ROWS = 10
 
@@ -135,12 +136,40 @@ def check_first_column(rows: list[Row], source: str) -> None:
     )
 
 
-def warn_of_header(labels: list[str], texts: list[str], where: str) -> None:
-    """A header with unusual names cannot be told from the only document of a class."""
-    sizes = Counter(labels)
-    lone = sizes[labels[0]] == 1 and len(sizes) - 1 <= len(labels) / 2
-    if lone and len(texts[0].split()) <= min(3, median(len(t.split()) for t in texts[:99]) - 1):
-        label, text = labels[0], texts[0].strip()
-        fix = f"add --label-field {label!r:.60} --field {text!r:.60}" if text else "remove it"
-        kind = "header" if text else "title"
-        logger.warning(f"{where} is read as a document, but looks like a {kind}. If so, {fix}.")
+def without_unusual_header(rows: list[Row], at: int, source: str) -> list[Row]:
+    """A header with unknown names shows by its few words, and by a label that never comes back."""
+    first = rows[0]
+    later = [row for row in rows if row.cells != first.cells]
+    labels = {label for row in later for label in row.cells[at : at + 1]}
+    if at >= len(first.cells) or first.cells[at] in labels or len(labels) > len(rows) / 2:
+        return rows
+    others = [cell for number, cell in enumerate(first.cells) if number != at]
+    if not (first.cells[at].strip() and others and _is_short(first, later, times=1)):
+        return rows
+    where = f"{source}, line {first.line}"
+    named = set(re.split(r"[\W_]+", fold(" ".join(first.cells)))) & set(fold(_COLUMN_WORDS).split())
+    if named or all(len(cell.split()) <= 1 for cell in others):
+        logger.info(f"{where} is taken for a header: {some(filter(None, first.cells))}.")
+        return later
+    if _is_short(first, later, times=2):
+        raise InputError(
+            f"{where} may be a header or a document: {some(first.cells)}. If it is a header, give "
+            "its names with --label-field and --field. If not, move it further down."
+        )
+    return rows
+
+
+def check_first_row(rows: list[Row], text: Wanted, source: str) -> None:
+    """Among new documents, a header that got a label would put every other label out of place."""
+    if _is_short(rows[0], rows[1:], times=3):
+        fault = f"{source}, line {rows[0].line} may be a header: {some(rows[0].cells)}"
+        fix = "If it is, give the name of the text's column with --field"
+        if text.number is None:
+            raise InputError(f"{fault}. {fix}. If it is a document, give that column's number.")
+        logger.warning(f"{fault}. It is labelled as a document. {fix}.")
+
+
+def _is_short(row: Row, later: list[Row], times: int) -> bool:
+    """Whether its cells could be names, and the usual text is more than `times` as long."""
+    own, *usual = (max(len(cell.split()) for cell in r.cells) for r in [row, *later[:99]])
+    return own <= 3 and bool(usual) and own * times < median(usual)

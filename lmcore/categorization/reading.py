@@ -6,24 +6,26 @@ import re
 import unicodedata
 from collections import defaultdict
 from collections.abc import Collection, Iterator
+from itertools import pairwise
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from lmcore.categorization.columns import (
     Wanted,
     check_first_column,
+    check_first_row,
     place,
     split_header,
-    warn_of_header,
+    without_unusual_header,
 )
 from lmcore.categorization.notices import some
 from lmcore.categorization.tables import Row, read_rows
 from lmcore.errors import InputError
-from lmcore.storage.files import PathLike, display, expand, read_blocks, suffix
+from lmcore.storage.files import PathLike, display, expand, is_hidden, read_blocks, suffix
+from lmcore.text.sources import json_record
 
 logger = logging.getLogger(__name__)
 
-_SYSTEM_FILES = ("thumbs.db", "desktop.ini")
 _FORMS = "Give label<TAB>text lines, CSV, JSON Lines, or a folder with a folder for each class."
 
 
@@ -55,9 +57,9 @@ def read_labelled(
     if folders := _class_folders(Path(path).expanduser()):
         for folder in folders:
             name = _clean(folder.name)
-            pairs += [(_content(file, encoding), name) for file in _files(folder)]
+            pairs += [(_content(file, encoding), name) for file in expand([folder])]
     else:
-        for file in _files(path):
+        for file in expand([path]):
             content = _content(file, encoding)
             read = _labelled_records if _is_json(file, content) else _labelled_rows
             pairs += read(content, file, label, text) if content.strip() else ()
@@ -77,7 +79,7 @@ def read_new(
 ) -> Iterator[NewDocument]:
     """Documents to label: each file of a folder or glob, or each line, row or record of a file."""
     whole_files = str(path) != "-" and (Path(path).is_dir() or not Path(path).exists())
-    for file in _files(path):
+    for file in expand([path]):
         content, source, wanted = _content(file, encoding), display(file), Wanted.text(field)
         # `field` may be meant for the training file, so it makes a table only by heading one.
         names = re.split('[,;|\t"]', content.lstrip().partition("\n")[0])
@@ -97,16 +99,12 @@ def read_new(
                 yield NewDocument(text, source, line)
 
 
-def _files(path: PathLike) -> list[Path]:
-    return [file for file in expand([path]) if file.name.lower() not in _SYSTEM_FILES]
-
-
 def _class_folders(path: Path) -> list[Path]:
     if str(path) == "-" or not path.is_dir():
         return []
-    inside = sorted(e for e in path.iterdir() if not e.name.startswith((".", "__MACOSX")))
+    inside = sorted(e for e in path.iterdir() if not is_hidden(e.name))
     folders = [entry for entry in inside if entry.is_dir()]
-    loose = [e.name for e in inside if not e.is_dir() and e.name.lower() not in _SYSTEM_FILES]
+    loose = [e.name for e in inside if not e.is_dir()]
     if folders and loose:
         logger.warning(f"{path}: these files are in no class's folder, and not read: {some(loose)}")
     if folders and all(e.is_dir() for folder in folders for e in folder.glob("[!.]*")):
@@ -135,16 +133,8 @@ def _is_json(file: Path, content: str) -> bool:
 
 def _records(content: str, source: str) -> Iterator[tuple[int, dict[str, Any]]]:
     for number, line in enumerate(content.split("\n"), 1):
-        if not line.strip():
-            continue
-        fault = f"{source}, line {number}: JSON Lines has one {{...}} record on each line"
-        try:
-            record = json.loads(line)
-        except (ValueError, RecursionError) as error:
-            raise InputError(f"{fault} ({error})") from None
-        if not isinstance(record, dict):
-            raise InputError(fault)
-        yield number, record
+        if line.strip():
+            yield number, json_record(line, f"{source}, line {number}")
 
 
 def _value(record: dict[str, Any], wanted: Wanted, where: str) -> Any:
@@ -191,6 +181,8 @@ def _labelled_rows(content: str, file: Path, label: Wanted, text: Wanted) -> lis
             logger.info(f"{source}: labels come from {names[0]!r}, and text from {names[1]!r}.")
     if at == column:
         raise InputError(f"{source}: --label-field and --field name the same column")
+    if rows and not header:
+        rows = without_unusual_header(rows, at, source)
     labels, texts = [], []
     for row in rows:
         if len(row.cells) <= max(at, column or 0, 1) or not row.cells[at].strip():
@@ -206,7 +198,6 @@ def _labelled_rows(content: str, file: Path, label: Wanted, text: Wanted) -> lis
                 f"{source} has {width} columns and no header that is known, so all but column "
                 f"{at + 1} are read as the text. To take one, give its number with --field."
             )
-        warn_of_header(labels, texts, f"{source}, line {rows[0].line}")
     return list(zip(texts, labels, strict=True))
 
 
@@ -246,6 +237,15 @@ def _new_rows(
     column = place(text, Wanted.label(None), header, source) if header else text.number
     # A label left in the text would give the answer away.
     labelled = 2 * sum(len(r.cells) > 1 and _clean(r.cells[0]) in classes for r in rows) > len(rows)
+    if rows and not header and _clean(rows[0].cells[0]) not in classes:
+        check_first_row(rows, text, source)
+    for row, following in pairwise(rows):
+        if following.line > (after := row.line + 1 + "".join(row.cells).count("\n")):
+            logger.warning(
+                f"{source}, line {after}: blank rows and repeated headers get no label. "
+                "--json gives the line of each label."
+            )
+            break
     for row in rows:
         if column is None:
             yield row.line, " ".join(row.cells[labelled:])

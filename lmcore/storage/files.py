@@ -26,6 +26,8 @@ from lmcore.errors import InputError, LmcoreError
 PathLike = str | os.PathLike[str]
 COMPRESSED = (".gz", ".bz2", ".xz", ".zst")
 BLOCK_BYTES = 1 << 22
+_SYSTEM_FILES = ("thumbs.db", "desktop.ini", "__macosx")
+_NOT_TEXT = (".zip", ".7z", ".tar", ".tgz", ".pdf", ".docx", ".odt", ".epub", ".xlsx", ".parquet")
 _WIKI_DUMP = re.compile(
     rb"[\xef\xbb\xbf\xfe\xff\s]*(<\?xml[^>]*>\s*)?(<!--.*?-->\s*)?<(!DOCTYPE\s+)?mediawiki[\s>]",
     re.DOTALL,
@@ -49,10 +51,7 @@ def expand(patterns: Iterable[PathLike]) -> list[Path]:
     files: list[Path] = []
     for pattern in patterns:
         path = Path(pattern).expanduser()
-        if str(pattern) == "-" or path.exists():
-            matches = [path]
-        else:
-            matches = sorted(map(Path, glob.glob(str(path), recursive=True)))
+        matches = [path] if str(pattern) == "-" or path.exists() else _matches(path)
         found = [file for match in matches for file in _files_in(match)]
         if not found:
             problem = "this folder holds no files" if matches else "no such file"
@@ -61,11 +60,29 @@ def expand(patterns: Iterable[PathLike]) -> list[Path]:
     return files
 
 
-def _files_in(path: Path) -> list[Path]:
+def is_hidden(name: str) -> bool:
+    """Whether an entry of a folder is one that a file manager does not show."""
+    return name.startswith(".") or name.lower() in _SYSTEM_FILES
+
+
+def _matches(pattern: Path) -> list[Path]:
+    """Folders that exist are taken as they are spelt, even with brackets in their names."""
+    root = next((folder for folder in pattern.parents if folder.is_dir()), Path())
+    names = glob.glob(str(pattern.relative_to(root)), root_dir=root, recursive=True)
+    return sorted(root / name for name in names if Path(name).name.lower() not in _SYSTEM_FILES)
+
+
+def _files_in(path: Path, above: frozenset[Path] = frozenset()) -> Iterator[Path]:
     if not path.is_dir():
-        return [path]
-    inside = sorted(path / name for name in glob.glob("**", root_dir=path, recursive=True))
-    return [file for file in inside if file.is_file()]
+        yield path
+    elif (real := path.resolve()) not in above:  # a link may lead back up
+        try:
+            entries = sorted(entry for entry in path.iterdir() if not is_hidden(entry.name))
+        except OSError as error:
+            raise InputError(f"{path}: {error.strerror}") from None
+        for entry in entries:
+            if entry.is_file() or entry.is_dir():
+                yield from _files_in(entry, above | {real})
 
 
 @contextmanager
@@ -152,10 +169,13 @@ def is_wiki_dump(start: bytes) -> bool:
 
 
 def _undecodable(path: PathLike, line: int, encoding: str, nul: bool = False) -> InputError:
+    where = f"{display(path)}, line {line}"
+    if suffix(path) in _NOT_TEXT:
+        return InputError(f"{where}: a {suffix(path)} file is not text. Unpack or export it first.")
     return InputError(
-        f"{display(path)}, line {line}: not {encoding} text{' (it holds NUL bytes)' * nul}. "
-        "If it was saved in another encoding, "
-        "name it with --encoding (or the option `encoding`), such as cp1252 or utf-16."
+        f"{where}: not {encoding} text{' (it holds NUL bytes)' * nul}. "
+        "If it was saved in another encoding, name it with --encoding (or the option `encoding`), "
+        "such as cp1252, utf-16, or utf-16-le where there is no byte-order mark."
     )
 
 

@@ -21,7 +21,6 @@ from lmcore.storage.files import (
     expand,
     numbered_lines,
     open_bytes,
-    read_lines,
     suffix,
 )
 from lmcore.text.settings import Reading
@@ -55,8 +54,8 @@ def is_json_lines(path: PathLike, reading: Reading) -> bool:
     return reading.field is not None or suffix(path) in _JSON_SUFFIXES
 
 
-def parse_record(line: str, field: str, where: str) -> tuple[dict[str, Any], str]:
-    """One line of JSON Lines, and its text. `where` names the line in an error."""
+def json_record(line: str, where: str) -> dict[str, Any]:
+    """One line of JSON Lines. `where` names the line in an error."""
     try:
         record = json.loads(line, strict=False)  # a tab typed into the text is no fault
     except (ValueError, RecursionError) as error:
@@ -64,6 +63,15 @@ def parse_record(line: str, field: str, where: str) -> tuple[dict[str, Any], str
         raise InputError(f"{where}: not a JSON record ({reason}). {_ONE_A_LINE}") from None
     if not isinstance(record, dict):
         raise InputError(f"{where}: not a JSON record. {_ONE_A_LINE}")
+    return record
+
+
+def parse_record(line: str, field: str, where: str) -> tuple[dict[str, Any], str]:
+    """A record and its text, in which every character keeps its offset.
+
+    A line of the text that shows nothing, such as a no-break space, is blank to any tokeniser.
+    """
+    record = json_record(line, where)
     name = field if field in record else _spelt_otherwise(field, record)
     if name is None:
         raise InputError(f"{where}: no field '{field}' (--field). {did_you_mean(field, record)}")
@@ -71,7 +79,8 @@ def parse_record(line: str, field: str, where: str) -> tuple[dict[str, Any], str
         raise InputError(
             f"{where}: the field '{field}' is {json.dumps(record[name]):.40}, not text"
         )
-    return record, record[name].replace("\0", " ")
+    lines = record[name].replace("\0", " ").replace("\r", "\n").split("\n")
+    return record, "\n".join([x if _VISIBLE.search(x) else " " * len(x) for x in lines])
 
 
 def _spelt_otherwise(field: str, names: Iterable[str]) -> str | None:
@@ -80,17 +89,10 @@ def _spelt_otherwise(field: str, names: Iterable[str]) -> str | None:
     return next((name for name in names if composed(name) == composed(field)), None)
 
 
-def read_records(path: PathLike, reading: Reading) -> Iterator[tuple[int, dict[str, Any], str]]:
-    """Each JSON Lines record, between its line number and its text."""
-    return _records(read_lines(path, reading.encoding), display(path), reading)
-
-
-def _records(
-    lines: Iterable[tuple[int, str]], source: str, reading: Reading
-) -> Iterator[tuple[int, dict[str, Any], str]]:
-    for number, line in lines:
+def _record_texts(block: tuple[int, str], source: str, field: str) -> Iterator[str]:
+    for number, line in numbered_lines([block]):
         if line.strip():
-            yield number, *parse_record(line, reading.field or "text", f"{source}, line {number}")
+            yield parse_record(line, field, f"{source}, line {number}")[1]
 
 
 def lines_of(text: str) -> list[str]:
@@ -99,9 +101,8 @@ def lines_of(text: str) -> list[str]:
 
 
 def document_block(documents: Iterable[str], source: str, line: int) -> Block:
-    """Whole documents. Inside them, no line is left that a tokeniser could make blank."""
-    shown = (filter(_VISIBLE.search, lines_of(document)) for document in documents)
-    text = "".join("\n".join([*lines, "\n"]) for lines in shown)
+    """Whole documents, with a blank line after each and none inside."""
+    text = "".join("\n".join([*lines_of(document), "\n"]) for document in documents)
     return Block(text, source, line, "blank-line", True)
 
 
@@ -114,8 +115,8 @@ def open_file_blocks(file: IO[bytes], path: PathLike, reading: Reading) -> Itera
     source = display(path)
     for number, text in decode_blocks(file, path, reading.encoding):
         if is_json_lines(path, reading):
-            records = _records(numbered_lines([(number, text)]), source, reading)
-            yield document_block((document for _, _, document in records), source, number)
+            texts = _record_texts((number, text), source, reading.field or "text")
+            yield document_block(texts, source, number)
             continue
         if number == 1 and _RECORD.match(text):
             logger.warning(

@@ -53,6 +53,8 @@ FORMS = {
     "hint.csv": "sep=;\n" + table(HEADED, ";"),
     "swapped.csv": table([(" Texte ", "CATÉGORIE"), *[(b, a) for a, b in ROWS]], ";"),
     "one name known.csv": table([("drink", "Text"), *ROWS]),
+    "no name known.csv": table([("v1", "v2"), *ROWS]),
+    "long names.tsv": table([("Kind of drink", "Short description"), *ROWS], "\t"),
     "pandas.csv": table([("", "label", "text"), *[(n, *row) for n, row in enumerate(ROWS)]]),
     "titles.csv": "Our drinks,\n,\n" + table(HEADED) + ",\n\n",
     "joined.csv": table(HEADED[:3]) + table([HEADED[0], *HEADED[3:]]),
@@ -89,6 +91,7 @@ def test_a_stray_quote_or_separator_loses_nothing(read):
 
 def test_a_document_that_resembles_a_header_is_kept(read):
     assert len(read("a.tsv", "topic\tgood\nother\tbad\ntopic\tfine\n")) == 3
+    assert len(read("a.csv", table([("riz", "Du riz blanc"), *ROWS, *ROWS]))) == 11
     assert len(read("a.tsv", "ham\tmessage\nspam\tbuy\nham\thello\n")) == 3
 
 
@@ -115,6 +118,7 @@ def test_json_labels_that_are_not_strings(read):
         ("a.csv", table([(b, a) for a, b in ROWS if b]), "add --label-field 2"),
         ("a.csv", table([(n, *row) for n, row in enumerate(ROWS)]), "add --label-field 2"),
         ("a.txt", "When I was very young, I ran\nAs the old saying goes, no\n", "not look like"),
+        ("a.csv", "My drink,My view\n" + "a,one two three four five\n" * 3, "line 1 may be a"),
         ("a.csv", "label,text\n", "holds no documents"),
         ("a.tsv", "", "holds no documents"),
         ("a.tsv", "a\tone\nb\tthé\n".encode("cp1252"), "line 2.*--encoding"),
@@ -123,7 +127,7 @@ def test_json_labels_that_are_not_strings(read):
         ("a.jsonl", '{"label": NaN, "text": "x"}\n', "line 1: this record has no label"),
         ("a.jsonl", '{"label": ["a"], "text": "x"}\n', "one label"),
         ("a.jsonl", '{"label": "a", "text": 3}\n', "should be a string"),
-        ("a.json", '[{"label": "a", "text": "x"}]\n', "record on each line"),
+        ("a.json", '[{"label": "a", "text": "x"}]\n', "on each line"),
     ],
 )
 def test_faults_are_named(read, name, content, message):
@@ -139,7 +143,6 @@ def test_a_misspelt_field(read):
 @pytest.mark.parametrize(
     ("content", "message"),
     [
-        (table([("v1", "v2"), *ROWS]), "--label-field 'v1' --field 'v2'"),
         (table([*ROWS, ("THÉ", "noir")]), "differ only in case"),
         (table([(*row, "note") for row in ROWS]), "has 3 columns"),
     ],
@@ -179,6 +182,16 @@ def test_the_folder_above_train_and_test_is_refused(tmp_path):
 def test_new_documents(tmp_path, name, content, expected):
     (tmp_path / name).write_text(content, encoding="utf-8")
     assert [new.text for new in read_new(tmp_path / name, {"thé", "café"})] == expected
+
+
+def test_labels_of_new_rows_never_slip_unnoticed(tmp_path, caplog):
+    path = tmp_path / "new.csv"
+    path.write_text("avis\nun thé vert bien chaud\n\nun café noir sans sucre\n", encoding="utf-8")
+    with pytest.raises(InputError, match=r"line 1 may be a header.*--field"):
+        list(read_new(path, {"thé"}))
+    assert [new.line for new in read_new(path, {"thé"}, field="avis")] == [2, 4]
+    assert "line 3: blank rows" in caplog.text
+    assert [new.line for new in read_new(path, {"thé"}, field="1")] == [1, 2, 4]
 
 
 def test_the_training_files_field_does_not_make_new_text_a_table(tmp_path):

@@ -60,11 +60,36 @@ def test_folders_and_globs(tmp_path):
     (tmp_path / "sub").mkdir()
     (tmp_path / "a.txt").write_text("le thé vert\nun café", encoding="utf-8")
     (tmp_path / "sub" / "b.txt").write_text("à Noël", encoding="utf-8")
-    (tmp_path / ".DS_Store").write_bytes(b"\0\0")
+    for hidden in (".DS_Store", "Thumbs.db", "sub/desktop.ini"):
+        (tmp_path / hidden).write_bytes(b"\0\0")
     assert read(tmp_path) == read(f"{tmp_path}/**/*.txt") == read([f"{tmp_path}/*"]) == DOCUMENTS
     for missing in (f"{tmp_path}/*.xz", ["train-*.txt.xz"], ["tarin.txt"]):
         with pytest.raises(InputError, match="no such file"):
             read(missing)
+
+
+def test_a_folder_with_brackets_and_a_link_to_itself(tmp_path):
+    (folder := tmp_path / "thés [2024]").mkdir()
+    (folder / "a.txt").write_text(TEXT, encoding="utf-8")
+    (folder / "again").symlink_to(folder)
+    assert read(folder) == read(folder / "*.txt") == DOCUMENTS
+
+
+def test_an_archive_is_not_blamed_on_its_encoding(tmp_path):
+    (tmp_path / "a.zip").write_bytes(b"PK\3\4\0\0")
+    with pytest.raises(InputError, match="Unpack"):
+        read(tmp_path / "a.zip")
+
+
+@pytest.mark.parametrize("tokenizer", ["whitespace", "fr"])
+def test_score_and_perplexity_read_a_record_alike(cli, tmp_path, tokenizer):
+    lmcore.train([TEXT], order=2, tokenizer=tokenizer).save(model := tmp_path / "m.lm")
+    arguments, record = (model, "-", "--field", "text", "--json"), RECORDS.partition("\n")[0]
+    row = json.loads(cli("score", *arguments, "--tokens", stdin=record).out)
+    total = json.loads(cli("perplexity", *arguments, stdin=record).out)
+    assert (row["tokens"], row["log10"]) == (7, pytest.approx(total["log10"]))
+    last = row["scores"][-2]
+    assert row["text"][last["start"] : last["end"]] == "café"
 
 
 @pytest.mark.parametrize(("encoding", "line"), [("cp1252", 2), ("utf-16", 1), ("utf-16-le", 1)])
