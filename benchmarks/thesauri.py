@@ -1,6 +1,6 @@
 """The figures of docs/thesauri.md: python benchmarks/thesauri.py DATA [PART...]
 
-The parts are french, english, search, recovery and novels. DATA holds ptb/, fr-small/, fr-novels/,
+The parts are french, english, search and novels. DATA holds ptb/, fr-small/, fr-novels/,
 thesauri/ and wordsim/. `english` also needs NLTK's WordNet: python -m nltk.downloader wordnet
 """
 
@@ -15,7 +15,6 @@ from lmcore.similarity.matching import Matcher
 from lmcore.text.reader import read_corpus
 from lmcore.workbench.loading import read_training
 from lmcore.workbench.quality import correlation, inverse_ranks, read_ratings
-from lmcore.workbench.recovery import recover
 from measure import LMCORE, run
 
 FROM_TEXT = {name: name for name in ("strong-neighbours", "divergence", "distributional")}
@@ -104,22 +103,6 @@ def search(data):
         row(name, f"{seconds:.1f} s", *(f"{recall:.1%}" for recall in recalls))
 
 
-def recovery(data):
-    novels = sorted(data.glob("fr-novels/train-*"))
-    training = read_training(novels, {"tokenizer": "fr", "lowercase": True}, {}, min_count=2)
-    sources = {
-        "strong-neighbours": "strong-neighbours",
-        "distributional": "distributional",
-        "mythes": {"use": "mythes", "path": data / "thesauri/mythes", "lemmatize": "fr"},
-    }
-    row("Source", "Accuracy", "AUC")
-    for name, source in sources.items():
-        found = recover(training, SimilaritySource.parse(source))
-        row(name, f"{found.similarity.accuracy:.1%}", f"{found.similarity.auc:.3f}")
-    row("frequency alone", f"{found.frequency.accuracy:.1%}", f"{found.frequency.auc:.3f}")
-    print(f"Words seen {found.least:,} to {found.most:,} times in {training.corpus.word_count:,}")
-
-
 def novels(data):
     folder = data / "fr-novels"
     text = *sorted(folder.glob("train-*")), "--valid", folder / "valid.txt"
@@ -133,7 +116,7 @@ def novels(data):
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (french, english, search, recovery, novels)}
+    parts = {part.__name__: part for part in (french, english, search, novels)}
     if len(sys.argv) < 2 or not set(sys.argv[2:]) <= set(parts):
         sys.exit(__doc__)
     for name in sys.argv[2:] or parts:

@@ -137,9 +137,8 @@ class SimilarityBackoff(Model, kind="similarity-backoff"):
         seen = self.base.trie.find(np.array([first]), words)[0] != NONE
         if not share or (seen and self.unseen_only):
             return steps
-        parts = scaled(
-            self.estimate.explain(first, word, self.vocabulary.words), share * self.scale[first]
-        )
+        found = self.estimate.explain(first, word, self.vocabulary.words)
+        parts = [step.scaled(share * self.scale[first]) for step in found]
         given_up = f"less {self.weight[first]:.0%} of what it takes from its unigram"
         return [
             *steps,
@@ -188,19 +187,13 @@ class SimilarityBigrams(Model, kind="similarity-bigrams"):
         (first,), (share,) = self.shares(history)
         if not share:
             return self.base.explain(history, word)
-        parts = scaled(self.estimate.explain(first, word, self.vocabulary.words), share)
+        found = self.estimate.explain(first, word, self.vocabulary.words)
+        parts = [step.scaled(share) for step in found]
         similar = Step(
             f"the bigram from similar words, with weight {share:.4g}", total(parts), parts
         )
         longer = self.probabilities(history, np.array([word], np.int32))[0] - total(parts)
         return [Step("longer n-grams of the base", max(longer, 0))] * (self.order > 2) + [similar]
-
-
-def scaled(steps: list[Step], factor: float) -> list[Step]:
-    return [
-        Step(step.description, factor * (step.probability or 0), scaled([*step.details], factor))
-        for step in steps
-    ]
 
 
 def total(steps: list[Step]) -> float:
