@@ -42,7 +42,7 @@ def plugins(
         if not check:
             print(*catalogue.description(registry, component), sep="\n")
             continue
-        from lmcore.experiment.conformance import check_component
+        from lmcore.conformance import check_component
 
         base = next(base for base in HOOKS.values() if issubclass(component, base))
         try:

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from lmcore.components.evaluator import scores_of
-from lmcore.errors import InputError
+from lmcore.errors import InputError, LmcoreError
 from lmcore.experiment.checks import evaluate, vet
 from lmcore.experiment.config import Candidate, Experiment, parse_experiment
 from lmcore.experiment.sharing import SharedTraining
@@ -18,7 +18,9 @@ from lmcore.model import Model
 from lmcore.progress import progress
 from lmcore.registry import describe_error, let_signals_pass
 from lmcore.storage.container import stored_size
+from lmcore.storage.memory import default_bound
 from lmcore.storage.stored import Stored
+from lmcore.storage.workspace import size_text
 from lmcore.testing import ConformanceError
 
 
@@ -84,6 +86,12 @@ class Bench:
         return self._data[1]
 
     def _measure(self, row: Candidate, data: SharedTraining) -> Measurement:
+        needed, bound = row.smoother.memory_needed(len(data.corpus.tokens)), default_bound()
+        if needed > bound:  # a failed row is better than a killed run
+            raise LmcoreError(
+                f"it needs about {size_text(needed)} of memory, and {size_text(bound)} can be "
+                "spared. Use less text or a lower order, or `lmcore train --memory`."
+            )
         counts = data.counts(data.order)
         model, usage = data.fit_row(row.smoother)
         if not isinstance(model, Model):

@@ -5,6 +5,7 @@ import json
 import os
 import platform
 import sys
+import time
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -66,11 +67,13 @@ def code_stamps(experiment: Experiment) -> list[tuple[str, int]]:
     packages = {type(part).__module__.partition(".")[0] for part in experiment.components()}
     files = []
     for package in sorted(packages | {"lmcore"}):
-        module = sys.modules[package]
-        files += [
-            file for root in getattr(module, "__path__", []) for file in Path(root).rglob("*.py")
-        ]
-        files += [Path(name)] if (name := getattr(module, "__file__", None)) else []
+        module = sys.modules.get(package)
+        if roots := getattr(module, "__path__", []):
+            files += [file for root in roots for file in Path(root).rglob("*.py")]
+        elif os.path.isfile(name := getattr(module, "__file__", None) or ""):
+            files.append(Path(name))
+        else:  # a notebook's code may have changed at any time
+            return [(package, time.time_ns())]
     return sorted((str(file), file.stat().st_mtime_ns) for file in files if file.is_file())
 
 

@@ -28,7 +28,7 @@ def number(value: float | None, like: float | None = None) -> str:
     size = abs(value if like is None else like)
     if size >= 1e7 or 0 < size < 1e-3:
         return f"{value:.2e}"
-    return f"{value:.{4 if size < 1 else 2 if size < 1000 else 0}f}"
+    return f"{value:.{4 if size <= 1 else 2 if size < 1000 else 0}f}"
 
 
 def column(rows: list[Row], metric: str) -> list[str]:
@@ -45,8 +45,8 @@ def numbers(values: list[float | None]) -> list[str]:
 def interval(estimate: Estimate) -> str:
     if estimate.interval is None:
         return ""
-    if all(end % 1 == 0 for end in estimate.interval):
-        return "{:.0f}-{:.0f}".format(*estimate.interval)
+    if all(end % 0.5 == 0 and end >= 0 for end in estimate.interval):  # such as ranks
+        return "{:g}-{:g}".format(*estimate.interval)
     low, high = (number(end, estimate.value) for end in estimate.interval)
     return f"{low} to {high}" if low.startswith("-") else f"{low}-{high}"
 

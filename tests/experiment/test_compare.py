@@ -118,6 +118,13 @@ def test_failed_and_unnormalised_models_do_not_stop_the_rest(experiment, run_jso
     assert (kn["rank"], fair["rank"], fair["bytes"]) == (1, 2, None)
 
 
+def test_a_model_too_large_for_memory_fails_before_it_starts(experiment, cli):
+    greedy = PLUGIN.replace('name = "odd"', 'name = "odd"\n    def memory_needed(*_): return 2**60')
+    outcome = cli("compare", experiment(KN + 'm = "odd"', plugin=greedy))
+    assert outcome.status == 1 and "m FAILED: it needs about" in outcome.out
+    assert "chatter" not in outcome.err and "baseline" in outcome.out
+
+
 def test_a_model_file_that_sums_to_more_than_1_fails(experiment, folder, run_json):
     entries = "\n".join(f"-0.1\t{word}" for word in ("<unk>", "<s>", "</s>", "d0"))
     (folder / "m.arpa").write_text(f"\\data\\\nngram 1=4\n\n\\1-grams:\n{entries}\n\n\\end\\\n")
