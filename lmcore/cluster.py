@@ -2,11 +2,13 @@
 
 import logging
 import os
+import signal
 import tempfile
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import CancelledError
 from contextlib import ExitStack, contextmanager
+from multiprocessing import resource_tracker
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -146,6 +148,21 @@ def connect(scheduler: str) -> Iterator[Cluster]:
 
 
 @contextmanager
+def _deferring_interrupts() -> Iterator[None]:
+    """Hold back Ctrl-C, which a terminal sends to every process. Threads and workers that start
+    meanwhile never hear it, so they print no tracebacks, and the command stops them in order."""
+    if os.name != "posix":
+        yield
+        return
+    resource_tracker.ensure_running()  # starting it later would lift the mask
+    before = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, before)
+
+
+@contextmanager
 def _local_cluster(distributed: Any) -> Iterator[Any]:
     import dask
 
@@ -157,15 +174,18 @@ def _local_cluster(distributed: Any) -> Iterator[Any]:
     with (
         tempfile.TemporaryDirectory(prefix="lmcore-dask-", ignore_cleanup_errors=True) as folder,
         dask.config.set(no_pages | {"temporary-directory": folder}),
-        distributed.LocalCluster(
-            host="127.0.0.1",
-            n_workers=cores(),
-            threads_per_worker=1,
-            memory_limit=0,
-            dashboard_address=None,
-            scheduler_kwargs={"dashboard": False, "dashboard_address": closed},
-            silence_logs=logging.CRITICAL,
-            env={"LMCORE_THREADS": "1"},
-        ) as cluster,
+        ExitStack() as stack,
     ):
+        with _deferring_interrupts():
+            cluster = distributed.LocalCluster(
+                host="127.0.0.1",
+                n_workers=cores(),
+                threads_per_worker=1,
+                memory_limit=0,
+                dashboard_address=None,
+                scheduler_kwargs={"dashboard": False, "dashboard_address": closed},
+                silence_logs=logging.CRITICAL,
+                env={"LMCORE_THREADS": "1"},
+            )
+            stack.enter_context(cluster)
         yield cluster

@@ -50,10 +50,10 @@ def test_score_answers_line_by_line_and_ends_quietly_on_a_closed_pipe(model):
         assert process.stderr.read() == b""
 
 
-@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP])
 def test_an_interrupt_leaves_no_partial_file(model, tmp_path, number):
     command = [*LMCORE, "score", model, "--output", tmp_path / "scores.tsv"]
-    default = {"preexec_fn": lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)}
+    default = {"preexec_fn": lambda: signal.signal(number, signal.SIG_DFL)}
     with subprocess.Popen(command, **PIPES, **default) as process:
         process.stdin.write(b"d0 n0 v0\n")
         process.stdin.flush()

@@ -1,6 +1,7 @@
 """A real scheduler and two worker processes, on loopback."""
 
 import json
+import signal
 import socket
 import subprocess
 import sys
@@ -100,10 +101,13 @@ def test_an_unreachable_scheduler(cli, folder, monkeypatch):
     assert "no Dask scheduler answers" in outcome.err
 
 
-def test_a_local_cluster_listens_on_loopback_only(monkeypatch):
+def test_a_local_cluster_listens_on_loopback_only_and_leaves_ctrl_c_to_the_command(monkeypatch):
     monkeypatch.setenv("LMCORE_THREADS", "1")
     me = psutil.Process()
     with cluster.connect("local") as connected:
         assert list(connected.map(abs, range(-9, 0))) == list(range(9, 0, -1))
         sockets = [s for process in (me, *me.children()) for s in process.net_connections()]
         assert {s.laddr.ip for s in sockets if s.status == "LISTEN"} == {"127.0.0.1"}
+        masks = connected.client.run(lambda: signal.pthread_sigmask(signal.SIG_BLOCK, []))
+        assert [signal.SIGINT in mask for mask in masks.values()] == [True]
+        assert signal.SIGINT not in signal.pthread_sigmask(signal.SIG_BLOCK, [])
