@@ -30,6 +30,7 @@ State = tuple[int, ...]
 """All that a model still needs of a history. Equal states have equal futures."""
 
 _BATCH_CHARACTERS = 1 << 20
+_RUN = 128
 
 
 @dataclass(eq=False, repr=False)
@@ -83,8 +84,10 @@ class LanguageModel(Stored, kind="language-model"):
 
     def score_many(self, sentences: Iterable[Sentence]) -> np.ndarray:
         """`score` for each sentence on its own, far faster than a loop."""
-        if isinstance(sentences, str):
-            raise InputError("score_many takes a list of sentences. For one, use score.")
+        if isinstance(sentences, str | os.PathLike):
+            raise InputError(
+                "score_many takes a list of sentences, or an open file. For one, use score."
+            )
 
         def score_batch(batch: list[str]) -> np.ndarray:
             text = self.encode_many(batch)
@@ -133,6 +136,8 @@ class LanguageModel(Stored, kind="language-model"):
 
     def distributions(self, histories: Iterable[Sentence], bos: bool = True) -> np.ndarray:
         """`distribution` for each history, a row each."""
+        if isinstance(histories, str):
+            raise InputError("distributions takes a list of histories. For one, use distribution.")
         text = self.encode_many([as_line(history) for history in histories])
         if not bos:
             starts = text.documents - np.arange(len(text.documents))
@@ -163,23 +168,24 @@ class LanguageModel(Stored, kind="language-model"):
         self, n: int = 1, *, history: Sentence = "", seed: int = 0, max_words: int = 200
     ) -> list[str]:
         """Draw n sentences, or continuations of `history`, as tokens joined by spaces."""
+        return list(islice(self.samples(history, seed, max_words), n))
+
+    def samples(self, history: Sentence = "", seed: int = 0, max_words: int = 200) -> Iterator[str]:
+        """The sentences of `sample`, one at a time and without end."""
         random = np.random.default_rng(seed)
         start = self.encode(history, eos=False).tokens.tolist()
-        sentences = []
-        for _ in range(n):
+        while True:
             ids = list(start)
             while len(ids) - len(start) < max_words:
-                totals = self.model.distributions(Histories.of(self.vocabulary, [ids]))[0].cumsum()
-                word = int(np.searchsorted(totals, random.random() * totals[-1], "right"))
-                if word == EOS:
+                weights = self.model.distributions(Histories.of(self.vocabulary, [ids]))[0]
+                if (word := _draw(weights, random)) == EOS:
                     break
                 ids.append(word)
-            sentences.append(" ".join(self.vocabulary[number] for number in ids[len(start) :]))
-        return sentences
+            yield " ".join(self.vocabulary[number] for number in ids[len(start) :])
 
     def save(self, path: PathLike) -> None:
         """Write ARPA if the name ends in .arpa, compressed or not, and otherwise a native file."""
-        if suffix(path) != ".arpa" and str(path) != "-":
+        if not names_arpa(path):
             container.write(path, self)
             return
         from lmcore.ngrams.arpa_writer import write_arpa
@@ -199,6 +205,11 @@ class LanguageModel(Stored, kind="language-model"):
         return f"<LanguageModel: {name}, order {self.order}, {len(self.vocabulary):,} words>"
 
 
+def names_arpa(path: PathLike) -> bool:
+    """Whether a model of this name is ARPA. A pipe is, since a native file has to be mapped."""
+    return suffix(path) == ".arpa" or str(path) == "-"
+
+
 def load(
     path: PathLike, *, verify: bool = False, encoding: str = "utf-8", **settings: Any
 ) -> LanguageModel:
@@ -207,7 +218,7 @@ def load(
     `settings`, such as `tokenizer="fr"`, replace those that the file holds. `verify` reads the
     whole of a native file to compare its checksums. `encoding` is that of an ARPA file.
     """
-    if suffix(path) == ".arpa" or str(path) == "-":
+    if names_arpa(path):
         from lmcore.ngrams.arpa_reader import read_arpa
 
         model = read_arpa(path, encoding)
@@ -223,6 +234,17 @@ def load(
     if settings:
         loaded.preprocessor = loaded.preprocessor.updated(settings)
     return loaded
+
+
+def _draw(weights: np.ndarray, random: np.random.Generator) -> int:
+    """An index, in proportion to its weight: first a run of them, since running sums are slow."""
+
+    def among(values: np.ndarray) -> int:
+        totals = values.cumsum()
+        return int(totals.searchsorted(random.random() * totals[-1], "right"))
+
+    first = _RUN * among(np.add.reduceat(weights, np.arange(0, len(weights), _RUN)))
+    return first + among(weights[first : first + _RUN])
 
 
 def _stamp(path: Path) -> tuple[int, int]:

@@ -3,8 +3,10 @@
 import csv
 import io
 import json
+import logging
 import math
 import re
+from collections import deque
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import lru_cache
@@ -23,6 +25,8 @@ from lmcore.text.reader import encode_each
 from lmcore.text.settings import Reading
 from lmcore.text.sources import is_json_lines, parse_record
 from lmcore.text.vocabulary import BOS, EOS, UNK
+
+logger = logging.getLogger(__name__)
 
 LINE_COLUMNS = ("log10", "perplexity", "tokens", "oovs")
 TOKEN_COLUMNS = ("token", "log10", "surprisal", "order", "unknown", "start", "end")
@@ -44,6 +48,11 @@ def batches(paths: list[Path], reading: Reading) -> Iterator[Batch]:
     for path in paths:
         field = (reading.field or "text") if is_json_lines(path, reading) else None
         for number, text in read_blocks(path, reading.encoding, 1 << 19, eager=True):
+            if number == 1 and field is None and text.startswith('{"'):
+                logger.warning(
+                    f"{display(path)} looks like JSON Lines, but each line is scored as plain "
+                    "text. To score one field of each record, name it with --field."
+                )
             yield Batch(display(path), number, text, field)
 
 
@@ -146,12 +155,13 @@ def _token_rows(
     orders, edges = lm.model.matched_orders(corpus).tolist(), corpus.documents.tolist()
     rows: list[list[dict[str, Any]]] = []
     for text, first, last in zip(texts, edges, edges[1:], strict=False):
-        spans, start, end = iter(lm.preprocessor.spans(text)), 0, 0
+        # In a record's text, a carriage return ends a line as it does in a file.
+        spans, start, end = deque(lm.preprocessor.spans(text.replace("\r", "\n"))), 0, 0
         rows.append([])
         for i in range(first, last):
             if ids[i] == BOS or (ids[i] == EOS and not lm.model.predicts_end):
                 continue
-            start, end = (end, end) if ids[i] == EOS else next(spans)
+            start, end = (end, end) if ids[i] == EOS else spans.popleft()
             surprisal = _finite(0 - log10[i] * _BITS)
             values = words[i], _finite(log10[i]), surprisal, orders[i], ids[i] == UNK, start, end
             rows[-1].append(dict(zip(TOKEN_COLUMNS, values, strict=True)))

@@ -1,6 +1,7 @@
 """From text and options to a LanguageModel, within a memory bound."""
 
 import logging
+import os
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from functools import partial
@@ -21,7 +22,7 @@ from lmcore.ngrams.count_file import holds_counts, read_counts
 from lmcore.ngrams.discounting import Discounting
 from lmcore.registry import with_files
 from lmcore.storage import container
-from lmcore.storage.files import PathLike
+from lmcore.storage.files import PathLike, expand, suffix
 from lmcore.storage.memory import LEAST, default_bound, parse_size, size_text
 from lmcore.storage.workspace import Workspace
 from lmcore.text.corpus import Corpus
@@ -66,7 +67,7 @@ def train(
     *,
     valid: Text | None = None,
     vocabulary: PathLike | Iterable[str] | None = None,
-    plugins: Iterable[PathLike] = (),
+    plugins: PathLike | Iterable[PathLike] = (),
     **options: Any,
 ) -> LanguageModel:
     """Train a model on files, or on any iterable of sentences (strings or lists of words).
@@ -74,19 +75,24 @@ def train(
     `options` are those of `TrainOptions`, such as `tokenizer`, `min_count` and `memory`, and those
     of the smoother, such as `prune`. The order is 3 by default.
     """
-    own = {name: options.pop(name) for name in list(options) if name in TrainOptions.model_fields}
     if order is not None:
         options["order"] = order
-    chosen = choose_smoother(smoother, options, plugins)
+    options = {name: _native(value) for name, value in options.items()}
+    own = {name: options.pop(name) for name in list(options) if name in TrainOptions.model_fields}
+    files = [plugins] if isinstance(plugins, str | os.PathLike) else plugins
+    chosen = choose_smoother(smoother, options, files)
     with preparing(text, chosen, TrainOptions.parse(own), valid, vocabulary) as data:
         trained = fit(chosen, data)
-        if (
-            data.workspace.on_disk
-        ):  # its files are about to go; the mapping of this one outlives them
+        if data.workspace.on_disk:  # its files are about to go, but a mapping outlives its file
             path = data.workspace.path()
             container.write(path, trained)
             trained = container.read(path)
         return trained
+
+
+def _native(value: Any) -> Any:
+    """Options are checked strictly, and a loop over `np.arange` gives no Python numbers."""
+    return value.tolist() if isinstance(value, np.generic | np.ndarray) else value
 
 
 def choose_smoother(
@@ -145,6 +151,12 @@ def preparing(
     fixed = (
         None if vocabulary is None else read_word_list(vocabulary, preprocessor, options.encoding)
     )
+    files = _files(text)
+    for file in files:
+        if suffix(file) == ".arpa":
+            raise InputError(f"{file} is a model, not text. To change its format: lmcore convert")
+    if valid is not None and not smoother.needs_validation():
+        logger.info(f"'{smoother.name}' fits no weights, so it has no use for validation text.")
     held = None if valid is None else read_corpus(valid, preprocessor, options)
     shared: dict[str, Any] = {
         "order": smoother.highest_order(),
@@ -152,18 +164,13 @@ def preparing(
         "preprocessor": preprocessor,
     }
 
-    if options.counts or holds_counts(text):
+    if options.counts or (files and holds_counts(files[0])):
         if not in_parts or smoother.needs_validation():
             raise InputError(f"'{smoother.name}' needs the text itself, not its counts")
         if options.memory or options.scheduler:
             raise InputError("count files are read in memory: leave out --memory and --scheduler")
-        counts = read_counts(
-            text,
-            smoother.order,
-            options.encoding,
-            partial(options.choose, fixed=fixed),
-            options.normalize,
-        )
+        choose = partial(options.choose, fixed=fixed)
+        counts = read_counts(text, smoother.order, options.encoding, choose, preprocessor)
         yield Training(Corpus.of(counts.vocabulary, []), counts=counts, **shared)
         return
 
@@ -184,6 +191,17 @@ def preparing(
             )
         corpus = _renumbered(corpus, options, fixed, workspace)
         yield Training(corpus, held, workspace=workspace, cluster=cluster, **shared)
+
+
+def _files(text: Text) -> list[Path]:
+    """The files that are named outright. An iterator is left unread."""
+    if isinstance(text, str | os.PathLike):
+        return expand([text])
+    if isinstance(text, list | tuple) and text:
+        first = text[0]
+        if isinstance(first, os.PathLike) or (isinstance(first, str) and os.path.isfile(first)):
+            return expand(text)
+    return []
 
 
 def _most_tokens(smoother: Smoother, bound: int) -> int:

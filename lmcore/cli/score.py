@@ -4,6 +4,7 @@ import json
 import sys
 from contextlib import ExitStack
 from functools import partial
+from itertools import islice
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -95,7 +96,7 @@ def score(
 
     settings, reading = o.text_settings(locals()), Reading.parse(o.reading_options(locals()))
     paths = expand(texts or ["-"])
-    check_output(output, [model, *paths])
+    check_output(output, filter(None, [model, *paths, tokenizer_model, *(plugins or [])]))
     lm, totals = o.load_model(locals()), Totals()
     row_format = RowFormat(per_token, as_json, prefix)
     with ExitStack() as stack:
@@ -161,8 +162,8 @@ def sample(
 ) -> None:
     """Draw sentences from a model."""
     lm = o.load_model(locals())
-    for rest in lm.sample(n, history=history, seed=seed, max_words=max_words):
-        print(f"{history} {rest}".strip(" "))
+    for rest in islice(lm.samples(history, seed, max_words), n):
+        print(f"{history} {rest}".strip(" "), flush=True)
 
 
 @app.command()

@@ -74,7 +74,9 @@ def train(
 ) -> None:
     """Train a model on text, on counts, or as an experiment file describes it."""
     flags = _train_options(locals())
+    from lmcore.language_model import names_arpa
     from lmcore.progress import showing_progress
+    from lmcore.storage.container import check_name
     from lmcore.storage.files import check_output
     from lmcore.trainer import TrainOptions, choose_smoother, fit, preparing
 
@@ -88,6 +90,8 @@ def train(
 
         if len(texts) > 1 or smoother:
             raise InputError("an experiment file names the text and the smoother: give it alone")
+        if plugins:
+            raise InputError("an experiment file lists its own plugins: leave out --plugin")
         experiment = load_experiment(texts[0])
         corpus = experiment.corpus
         described = {name: value for name, value in corpus if name in TrainOptions.model_fields}
@@ -106,13 +110,17 @@ def train(
         *chosen.paths(),
     ]
     check_output(save, [path for path in inputs if path])
+    if not names_arpa(save):
+        check_name(save)
+    elif not chosen.may_be_arpa:
+        raise InputError(f"'{chosen.name}' has no exact ARPA form. Save it as .lm.")
     with showing_progress(), preparing(texts, chosen, options, valid, vocabulary) as data:
         lm = fit(chosen, data)
         lm.save(save)
     ngrams = sum(lm.model.details().get("ngrams", []))
     logger.info(
-        f"Saved {save}: {chosen.name}, order {lm.order}, {len(lm.vocabulary):,} words"
-        f"{f', {ngrams:,} n-grams' * bool(ngrams)}, from {lm.recipe['text']['words']:,} of text."
+        f"Saved {save}: {chosen.name}, order {lm.order}, vocabulary {len(lm.vocabulary):,}"
+        f"{f', {ngrams:,} n-grams' * bool(ngrams)}, from {lm.recipe['text']['words']:,} words."
     )
 
 

@@ -18,6 +18,8 @@ class Smoother(Component):
     kind = "smoother"
     fits_weights: ClassVar[bool] = False
     """Whether `fit` reads validation text."""
+    may_be_arpa: ClassVar[bool] = True
+    """False if its models have no exact ARPA form: `train` then says so before it starts."""
 
     order: int = Field(default=3, ge=1, le=MAX_ORDER)
     """Length of the longest n-gram. Nested smoothers take it unless they give their own."""

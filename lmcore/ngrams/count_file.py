@@ -1,9 +1,10 @@
 """SRILM-style count files: an n-gram, a tab and its count on each line."""
 
+import codecs
 import os
 import re
-import unicodedata
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +17,7 @@ from lmcore.ngrams.counts import Counts, check_ngram_total
 from lmcore.ngrams.trie import NONE, Trie
 from lmcore.progress import progress
 from lmcore.storage.files import PathLike, display, expand, open_bytes, open_output, read_blocks
+from lmcore.text.preprocess import Preprocessor
 from lmcore.text.scan import scan
 from lmcore.text.vocabulary import BOS, EOS, SPECIAL, Vocabulary
 
@@ -70,13 +72,17 @@ def _format(
     return at
 
 
-def holds_counts(text: Any) -> bool:
-    """Whether these are files that start with the count of `<s>`, as no text does."""
-    first = text[0] if isinstance(text, list | tuple) and text else text
-    if not isinstance(first, str | os.PathLike) or not os.path.isfile(first):
+def holds_counts(path: Path) -> bool:
+    """Whether a file starts as no text does: with the count of `<s>`, or, if it was sorted, with
+    lines that all end in a count, some of them after `</s>`."""
+    if not path.is_file():  # a pipe can be read only once
         return False
-    with open_bytes(first) as file:
-        return bool(re.match(rb"(\xef\xbb\xbf)?<s>\t\d+\r?\n", file.read(40)))
+    with open_bytes(path) as file:
+        lines = file.read(_BLOCK).removeprefix(codecs.BOM_UTF8).split(b"\n")[:-1]
+    if lines and re.fullmatch(rb"<s>\t\d+\r?", lines[0]):
+        return True
+    counted = all(re.search(rb"\t\d+\r?$", line) for line in lines)
+    return counted and any(b"</s>\t" in line for line in lines)
 
 
 def read_counts(
@@ -84,15 +90,19 @@ def read_counts(
     order: int,
     encoding: str,
     choose: Callable[[Vocabulary, np.ndarray], Vocabulary],
-    normalize: bool = True,
+    preprocessor: Preprocessor,
 ) -> Counts:
     """Add up count files, as far as `order`. `choose` picks the vocabulary from the words seen."""
     files = expand([paths] if isinstance(paths, str | os.PathLike) else paths)
     names = ", ".join(map(display, files))
     index = {word: number for number, word in enumerate(SPECIAL)}
     found: list[list[Rows]] = [[] for _ in range(order)]
+    # The words are cut already, but those that scoring would fold must be folded here too.
+    folding = Preprocessor(normalize=preprocessor.normalize)
+    if preprocessor.tokenizer_model is None:  # pieces such as <0xC3> are not text
+        folding = replace(preprocessor, tokenizer="whitespace")
     for path in files:
-        for rows in _read_rows(path, encoding, normalize, index):
+        for rows in _read_rows(path, encoding, folding.fold, index):
             if rows[0].shape[1] <= order:
                 found[rows[0].shape[1] - 1].append(rows)
     if not all(found):
@@ -119,12 +129,13 @@ def read_counts(
     return counts
 
 
-def _read_rows(path: Path, encoding: str, normalize: bool, index: dict[str, int]) -> Iterator[Rows]:
+def _read_rows(
+    path: Path, encoding: str, fold: Callable[[str], str], index: dict[str, int]
+) -> Iterator[Rows]:
     for number, block in read_blocks(path, encoding):
         # Here <s> and </s> are words like any other. A NUL, which no text holds, hides them.
         tokens, lines, spelling = scan(block.encode().replace(b"s>", b"s\0>"), keep_blank=False)
-        text = spelling.replace(b"\0", b"").decode()
-        words = (unicodedata.normalize("NFC", text) if normalize else text).split("\n")
+        words = spelling.replace(b"\0", b"").decode().split("\n")
         numbers = np.array([int(w) if len(w) < 19 and w.isdecimal() else -1 for w in words])
         filled = np.flatnonzero(np.diff(lines))
         starts, ends = lines[filled] + 1, lines[filled + 1] - 2  # the first word, and the count
@@ -137,7 +148,7 @@ def _read_rows(path: Path, encoding: str, normalize: bool, index: dict[str, int]
         used = np.bincount(np.delete(tokens, ends), minlength=len(words))
         ids = np.zeros(len(words), np.int32)
         for local in np.flatnonzero(used).tolist():
-            ids[local] = index.setdefault(words[local], len(index))
+            ids[local] = index.setdefault(fold(words[local]), len(index))
         for n in np.unique(orders[values > 0]).tolist():
             chosen = (orders == n) & (values > 0)
             yield ids[tokens[starts[chosen, None] + np.arange(n)]], values[chosen]

@@ -74,10 +74,14 @@ def stored_size(value: Any) -> int:
     return sum(array.nbytes for array in flattener.arrays)
 
 
-def write(path: PathLike, root: Any, content: str = "language model") -> None:
-    """Save `root`, which is anything that a field of a `Stored` may hold."""
+def check_name(path: PathLike) -> None:
     if Path(path).suffix in COMPRESSED:
         raise InputError(f"{path}: this file is mapped on load, so it cannot be compressed")
+
+
+def write(path: PathLike, root: Any, content: str = "language model") -> None:
+    """Save `root`, which is anything that a field of a `Stored` may hold."""
+    check_name(path)
     flattener = _Flattener()
     tree = {"root": flattener.flatten(root), "objects": flattener.objects}
     # Widest items first: every array is then aligned, with no padding between them.

@@ -1,6 +1,7 @@
 """Objects that can go into a model file: dataclasses of arrays and plain data."""
 
 from dataclasses import fields
+from functools import partial
 from typing import Any, ClassVar
 
 import numpy as np
@@ -39,6 +40,12 @@ class Stored:
     def stored_fields(self) -> dict[str, Any]:
         described: Any = self
         return {field.name: getattr(self, field.name) for field in fields(described) if field.init}
+
+    def __reduce_ex__(self, protocol: Any) -> Any:
+        # Another process gets what a file would hold, and none of the caches built since.
+        if self.kind and type(self).__reduce__ is object.__reduce__:
+            return partial(type(self), **self.stored_fields()), ()
+        return super().__reduce_ex__(protocol)
 
 
 def require(array: Any, dtype: type, *shape: int | None) -> None:

@@ -1,6 +1,7 @@
 """Choosing a model's vocabulary."""
 
 import os
+import re
 from collections.abc import Iterable, Sequence
 
 import numpy as np
@@ -11,6 +12,8 @@ from lmcore.options import Options
 from lmcore.storage.files import PathLike, read_lines
 from lmcore.text.preprocess import Preprocessor
 from lmcore.text.vocabulary import SPECIAL, Vocabulary
+
+_NUMBER = re.compile(rb"-?\d+(\.\d+)?([eE][-+]?\d+)?")
 
 
 class VocabularyLimits(Options):
@@ -40,14 +43,16 @@ class VocabularyLimits(Options):
 def read_word_list(
     source: PathLike | Iterable[str], preprocessor: Preprocessor, encoding: str = "utf-8"
 ) -> list[str]:
-    """Distinct words, from a file or from Python. A column of counts or ids is left out."""
+    """Distinct words, from a file or from Python. A column of counts, ids or scores is left out."""
     from_file = isinstance(source, str | os.PathLike)
     lines = (line for _, line in read_lines(source, encoding)) if from_file else source  # type: ignore[arg-type]
     rows = [row for line in lines if (row := line.encode().split())]  # type: ignore[union-attr]
     # Allow for a header row. `uniq -c` puts the number first.
     for number, word in ((1, 0), (0, 1)):
-        if len(rows) > 1 and all(len(row) == 2 and row[number].isdigit() for row in rows[1:]):
-            header = len(rows[0]) != 2 or not rows[0][number].isdigit()
+        if len(rows) > 1 and all(
+            len(row) == 2 and _NUMBER.fullmatch(row[number]) for row in rows[1:]
+        ):
+            header = len(rows[0]) != 2 or not _NUMBER.fullmatch(rows[0][number])
             rows = [[row[word]] for row in rows[header:]]
     words = (word.decode() for row in rows for word in row)
     return list(

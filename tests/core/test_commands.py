@@ -76,6 +76,33 @@ def test_records_keep_their_bytes_and_gain_scores(folder, cli):
     assert (second["x"], second["tokens"]) == ("\ud83d", 1)
 
 
+def test_offsets_survive_carriage_returns_in_a_record(folder, cli):
+    text = "ab\r\ncd\ref"
+    flags = "--field", "text", "--tokens", "--tokenizer", "char"
+    [row] = json_lines(cli("score", "m.lm", *flags, stdin=json.dumps({"text": text})))
+    spelt = [(s["token"], text[s["start"] : s["end"]]) for s in row["scores"]]
+    assert [pair for pair in spelt if pair[0] != "</s>"] == [(c, c) for c in "abcdef"]
+
+
+def test_records_scored_as_plain_lines_bring_a_warning(folder, cli):
+    assert "--field" in cli("score", "m.lm", stdin='{"text": "d0"}').err
+
+
+def test_a_file_that_cannot_be_written_is_refused_before_training(folder, cli, monkeypatch):
+    monkeypatch.setattr("lmcore_plugins.smoothers.absolute.Absolute.may_be_arpa", False)
+    for name, message in (("x.arpa", "no exact ARPA"), ("x.lm.gz", "compressed")):
+        assert message in cli("train", "-", "--smoother", "absolute", "--save", name).err
+
+
+def test_an_arpa_file_is_not_taken_for_text(folder, cli):
+    cli("train", "train.txt", "--save", "m.arpa")
+    assert "lmcore convert" in cli("train", "m.arpa", "--save", "x.lm").err
+
+
+def test_unused_validation_text_is_mentioned(folder, cli):
+    assert "no use" in cli("train", "train.txt", "--valid", "train.txt", "--save", "x.lm").err
+
+
 def test_a_field_of_a_record_is_never_overwritten(folder, cli):
     record = '{"text": "d0", "tokens": ["mine"]}'
     refused = cli("score", "m.lm", "--field", "text", stdin=record)

@@ -98,3 +98,21 @@ def test_faulty_counts_are_refused(tmp_path, content, message):
     (tmp_path / "counts").write_text(content)
     with pytest.raises(lmcore.InputError, match=message):
         lmcore.train(tmp_path / "counts", order=2)
+
+
+def test_count_files_are_known_in_a_folder_and_when_sorted(cli, text, tmp_path):
+    (folder := tmp_path / "parts").mkdir()
+    lines = cli("count", text, "-o", 2).out.splitlines(keepends=True)
+    (folder / "sorted").write_text("".join(sorted(lines)))
+    expected = lmcore.train(text, order=2).score("d0 n0")
+    for source in (folder, f"{folder}/*"):
+        assert lmcore.train(source, order=2).score("d0 n0") == pytest.approx(expected)
+    (folder / "sorted").write_text("good film\t1\nbad film\t0\n")
+    assert "1" in lmcore.train(folder)
+
+
+def test_counted_words_are_folded_as_scored_ones_will_be(cli, tmp_path):
+    (text := tmp_path / "raw.txt").write_text("The 12 cats\nthe 34 Cats\n")
+    cli("count", text, "--save", tmp_path / "counts")
+    models = [lmcore.train(f, lowercase=True, digits=True) for f in (text, tmp_path / "counts")]
+    assert models[1].score("THE 56 cats") == pytest.approx(models[0].score("THE 56 cats"))

@@ -44,6 +44,23 @@ def test_the_scoring_calls_agree(lm):
     assert lm.score("", bos=False, eos=False) == 0
 
 
+def test_one_string_is_not_taken_for_a_list_of_them(lm):
+    for call in (lm.score_many, lm.distributions):
+        with pytest.raises(lmcore.InputError, match="takes a list"):
+            call("d0 n0")
+
+
+def test_options_may_come_from_numpy():
+    assert lmcore.train(TRAIN, np.int64(2), min_count=np.int32(2), prune=np.arange(2)).order == 2
+
+
+def test_a_model_that_has_built_caches_can_still_be_sent_to_a_process():
+    lm = lmcore.train(TRAIN, smoother="dagan")
+    expected = lm.score_many(TEST).tolist()
+    lm.distribution("d0")
+    assert pickle.loads(pickle.dumps(lm)).score_many(TEST).tolist() == expected
+
+
 def test_states_recombine(lm):
     ends = {lm.step(lm.step(lm.state(), word)[1], "unheard-of")[1] for word in ("d0", "d1", "n0")}
     assert len(ends) == 1
@@ -70,10 +87,11 @@ def test_distribution_and_predict(lm):
 
 def test_samples_are_seeded_and_follow_the_model(lm):
     assert lm.sample(5, seed=1) == lm.sample(5, seed=1) != lm.sample(5, seed=2)
+    drawn = lm.sample(2000, history="d0", max_words=1)
     word, p = lm.predict("d0", k=1)[0]
-    assert lm.sample(2000, history="d0", max_words=1).count(word) / 2000 == pytest.approx(
-        p, abs=0.04
-    )
+    assert drawn.count(word) / 2000 == pytest.approx(p, abs=0.04)
+    rare = np.mean(lm.vocabulary.ids(word or "</s>" for word in drawn) >= 128)
+    assert rare == pytest.approx(lm.distribution("d0")[128:].sum(), rel=0.4)
 
 
 def test_text_settings_are_applied_when_scoring(tmp_path):
@@ -104,7 +122,14 @@ def test_vocabulary_limits(options, words):
 
 @pytest.mark.parametrize(
     "content",
-    ["\ufeffa\r\nz\r\n\r\n", "a z", "word\tcount\na\t5\nz\t1\n", "a 1\nz 2\n", "  5 a\n  1 z\n"],
+    [
+        "\ufeffa\r\nz\r\n\r\n",
+        "a z",
+        "a\t-3.5\nz\t1e-3\n",
+        "word\tcount\na\t5\nz\t1\n",
+        "a 1\nz 2\n",
+        "  5 a\n  1 z\n",
+    ],
 )
 def test_word_lists_as_people_have_them(tmp_path, content):
     (tmp_path / "words").write_text(content, encoding="utf-8")
