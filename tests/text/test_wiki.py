@@ -105,6 +105,15 @@ def test_only_articles_are_kept(cli, tmp_path, encoding):
     assert "lmcore prepare" in cli("train", path, "--save", tmp_path / "m.lm").err
 
 
+def test_several_processes_keep_the_articles_in_order(cli, monkeypatch):
+    monkeypatch.setenv("LMCORE_THREADS", "2")
+    monkeypatch.setattr("lmcore.text.wiki.dump._CHUNK", 100)
+    pages = [page(f"Tea {number}. [[Catégorie:Thé]]") for number in range(40)]
+    result = cli("prepare", "-", stdin=dump(*pages, page("{{a|" * 5000, "Bad")))
+    assert result.out == "\n".join(f"Tea {number}.\n" for number in range(40))
+    assert "left out 'Bad'" in result.err
+
+
 def test_an_article_too_broken_to_read_is_named_and_left_out(cli):
     result = cli("prepare", "-", stdin=dump(page("{{a|" * 5000, "Bad"), page("Good.")))
     assert (result.out, "left out 'Bad'" in result.err) == ("Good.\n", True)

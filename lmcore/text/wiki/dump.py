@@ -3,6 +3,8 @@
 import logging
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
+from itertools import chain
 from typing import IO, Any
 from xml.parsers import expat
 
@@ -10,6 +12,7 @@ from lmcore.errors import InputError
 from lmcore.text.sources import Block, document_block
 from lmcore.text.wiki.markup import Renderer
 from lmcore.text.wiki.prose import paragraphs
+from lmcore.text.wiki.workers import process_map
 
 logger = logging.getLogger(__name__)
 
@@ -24,6 +27,13 @@ class Article:
     line: int
     wikitext: str
     """Of its last revision."""
+
+
+@dataclass(frozen=True)
+class _Batch:
+    source: str
+    namespaces: dict[int, str]
+    articles: list[Article]
 
 
 class _Pages:
@@ -98,19 +108,26 @@ class _Pages:
 
 def article_blocks(file: IO[bytes], source: str) -> Iterator[Block]:
     """The prose of each article as a document, a paragraph a line."""
+    for block, broken in process_map(_prose, _batches(file, source)):
+        for title in broken:
+            logger.warning(f"{source}: left out {title!r:.80}, whose markup is too broken")
+        yield block
+
+
+def _batches(file: IO[bytes], source: str) -> Iterator[_Batch]:
     pages = _Pages(source)
-    renderer = Renderer(pages.namespaces)
-    while True:
-        data = file.read(_CHUNK)
+    for data in chain(iter(partial(file.read, _CHUNK), b""), [b""]):
         if articles := pages.feed(data):
-            prose = (_prose(article, renderer, source) for article in articles)
-            yield document_block(prose, source, articles[0].line)
-        if not data:
-            return
+            yield _Batch(source, dict(pages.namespaces), articles)
 
 
-def _prose(article: Article, renderer: Renderer, source: str) -> str:
-    rendered = renderer.render(article.wikitext)
-    if rendered is None:
-        logger.warning(f"{source}: left out {article.title!r:.80}, whose markup is too broken")
-    return "\n".join(paragraphs(rendered or ""))
+def _prose(batch: _Batch) -> tuple[Block, list[str]]:
+    """The articles' block, and the titles of those that could not be read."""
+    renderer = Renderer(batch.namespaces)
+    documents, broken = [], []
+    for article in batch.articles:
+        if (rendered := renderer.render(article.wikitext)) is None:
+            broken.append(article.title)
+        else:
+            documents.append("\n".join(paragraphs(rendered)))
+    return document_block(documents, batch.source, batch.articles[0].line), broken
