@@ -50,9 +50,4 @@ class ModelPart(Part, kind="model-part"):
         rows += weights * self.model.distributions(histories)
 
     def reasons(self, history: Histories, word: int, column: int, weight: float) -> list[Step]:
-        return [_scaled(step, weight) for step in self.model.explain(history, word)]
-
-
-def _scaled(step: Step, weight: float) -> Step:
-    amount = None if step.probability is None else weight * step.probability
-    return Step(step.description, amount, [_scaled(inner, weight) for inner in step.details])
+        return [step.scaled(weight) for step in self.model.explain(history, word)]

@@ -10,6 +10,7 @@ from typing import Self
 
 import numpy as np
 
+from lmcore.limits import MAX_ORDER
 from lmcore.mixing.groups import Groups
 from lmcore.mixing.part import Evidence, Part
 from lmcore.mixing.table import Column, Table
@@ -47,8 +48,10 @@ class Pattern(Stored, kind="pattern"):
     table: Table
 
     def __post_init__(self) -> None:
-        if not (self.places and min(self.places) > 0 <= self.shortest <= len(self.places)):
-            raise ValueError("a pattern looks back at least one place, and gives a distribution")
+        if not (self.places and all(0 < back < MAX_ORDER for back in self.places)):
+            raise ValueError(f"a pattern's places lie between 1 and {MAX_ORDER - 1}")
+        if not 0 <= self.shortest <= len(self.places):
+            raise ValueError("a pattern's shortest context has at most as many labels as places")
         self.lengths = range(self.shortest, len(self.places) + 1)
 
     @classmethod

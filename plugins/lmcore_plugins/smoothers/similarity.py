@@ -63,7 +63,7 @@ class Similarity(Mixing):
         return parts + [Patterns(name, data.vocabulary, found) for name, found in families.items()]
 
     def memory_needed(self, tokens: int) -> int:
-        return super().memory_needed(tokens) + 400_000_000 + 220 * tokens
+        return super().memory_needed(tokens) + 300_000_000 + 150 * tokens
 
     def _near(self, data: Training) -> Thesaurus:
         # From the tuning text, so that the gate meets the neighbours and groups it was fitted on.
