@@ -77,8 +77,7 @@ class Wanted:
 
 def split_header(rows: list[Row], wanted: Sequence[Wanted]) -> tuple[Row | None, list[Row]]:
     """The header, if there is one, and the rows of data. Titles may stand above a header."""
-    widths = [sum(bool(cell.strip()) for cell in row.cells) for row in rows[:_TITLE_ROWS]]
-    first_wide = next((at for at, width in enumerate(widths) if width > 1), 0)
+    first_wide = _first_wide(rows)
     for at, row in enumerate(rows[:_TITLE_ROWS]):
         if any(column.named for column in wanted):
             found = all(column.find(row.cells) is not None for column in wanted if column.named)
@@ -89,6 +88,15 @@ def split_header(rows: list[Row], wanted: Sequence[Wanted]) -> tuple[Row | None,
     if any(column.named for column in wanted):
         return rows[first_wide], []  # `place` says which name it lacks
     return None, rows
+
+
+def filled(row: Row) -> int:
+    return sum(bool(cell.strip()) for cell in row.cells)
+
+
+def _first_wide(rows: list[Row]) -> int:
+    """Where a header would be, below any titles of one cell."""
+    return next((at for at, row in enumerate(rows[:_TITLE_ROWS]) if filled(row) > 1), 0)
 
 
 def _is_header(row: Row, later: list[Row]) -> bool:
@@ -138,8 +146,9 @@ def check_first_column(rows: list[Row], source: str) -> None:
 
 def without_unusual_header(rows: list[Row], at: int, source: str) -> list[Row]:
     """A header with unknown names shows by its few words, and by a label that never comes back."""
-    first = rows[0]
-    later = [row for row in rows if row.cells != first.cells]
+    start = _first_wide(rows)
+    first = rows[start]
+    later = [row for row in rows[start:] if row.cells != first.cells]
     labels = {label for row in later for label in row.cells[at : at + 1]}
     if at >= len(first.cells) or first.cells[at] in labels or len(labels) > len(rows) / 2:
         return rows

@@ -8,12 +8,14 @@ from collections import defaultdict
 from collections.abc import Collection, Iterator
 from itertools import pairwise
 from pathlib import Path
+from statistics import median_low
 from typing import Any, NamedTuple
 
 from lmcore.categorization.columns import (
     Wanted,
     check_first_column,
     check_first_row,
+    filled,
     place,
     split_header,
     without_unusual_header,
@@ -193,7 +195,7 @@ def _labelled_rows(content: str, file: Path, label: Wanted, text: Wanted) -> lis
     if rows and not header:
         if not (label.given or text.given):
             check_first_column(rows, source)
-        if column is None and (width := min(len(row.cells) for row in rows)) > 2:
+        if column is None and (width := median_low(map(filled, rows))) > 2:
             logger.warning(
                 f"{source} has {width} columns and no header that is known, so all but column "
                 f"{at + 1} are read as the text. To take one, give its number with --field."

@@ -54,6 +54,7 @@ FORMS = {
     "swapped.csv": table([(" Texte ", "CATÉGORIE"), *[(b, a) for a, b in ROWS]], ";"),
     "one name known.csv": table([("drink", "Text"), *ROWS]),
     "no name known.csv": table([("v1", "v2"), *ROWS]),
+    "title and no name known.csv": "Our drinks\n\n" + table([("v1", "v2"), *ROWS]),
     "long names.tsv": table([("Kind of drink", "Short description"), *ROWS], "\t"),
     "pandas.csv": table([("", "label", "text"), *[(n, *row) for n, row in enumerate(ROWS)]]),
     "titles.csv": "Our drinks,\n,\n" + table(HEADED) + ",\n\n",
@@ -93,6 +94,11 @@ def test_a_document_that_resembles_a_header_is_kept(read):
     assert len(read("a.tsv", "topic\tgood\nother\tbad\ntopic\tfine\n")) == 3
     assert len(read("a.csv", table([("riz", "Du riz blanc"), *ROWS, *ROWS]))) == 11
     assert len(read("a.tsv", "ham\tmessage\nspam\tbuy\nham\thello\n")) == 3
+
+
+def test_empty_columns_raise_no_warning(read, caplog):
+    assert len(read("a.csv", table([(*row, "", "") for row in ROWS]))) == len(ROWS)
+    assert not caplog.text
 
 
 def test_a_long_cell(read):
