@@ -2,6 +2,7 @@
 
 import logging
 import os
+import re
 import signal
 import tempfile
 from collections import deque
@@ -74,6 +75,7 @@ class Cluster:
     def map(self, function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
         """The results in order. Only a few tasks for each slot are out at a time, so it streams."""
         from distributed import KilledWorker
+        from distributed.comm import CommClosedError
 
         pending: deque[Any] = deque()
         try:
@@ -90,6 +92,10 @@ class Cluster:
             ) from None
         except CancelledError as error:
             raise LmcoreError(f"the scheduler dropped the work: {error}") from None
+        except Exception as error:
+            if isinstance(error, CommClosedError) or self.client.status != "running":
+                raise LmcoreError("the scheduler has stopped answering. Is it running?") from None
+            raise
 
 
 class _Task:
@@ -124,12 +130,18 @@ def _lacks(
 
 
 @contextmanager
-def connect(scheduler: str) -> Iterator[Cluster]:
-    """Join the scheduler at an address, or start one on loopback if it is `local`."""
+def connect(scheduler: str, memory: int | None = None) -> Iterator[Cluster]:
+    """Join the scheduler at an address, or start one on loopback if it is `local`, with a worker
+    for each core, or as many as `memory` has room for."""
+    if not re.fullmatch(r"local|inproc://.+|.+:\d+/?", scheduler):
+        raise InputError(f"'{scheduler}' is not an address such as tcp://HOST:8786, nor `local`")
     distributed = import_extra("distributed", "cluster")
     with ExitStack() as stack:
+        # Dask logs a lost connection with tracebacks, and `Cluster.map` reports it in a line.
+        stack.enter_context(distributed.utils.silence_logging_cmgr(logging.CRITICAL))
         local = scheduler == "local"
-        address = stack.enter_context(_local_cluster(distributed)) if local else scheduler
+        workers = cores() if memory is None else max(min(cores(), memory // LEAST - 1), 1)
+        address = stack.enter_context(_local_cluster(distributed, workers)) if local else scheduler
         try:
             client = distributed.Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
         except (OSError, ValueError) as error:
@@ -163,7 +175,7 @@ def _deferring_interrupts() -> Iterator[None]:
 
 
 @contextmanager
-def _local_cluster(distributed: Any) -> Iterator[Any]:
+def _local_cluster(distributed: Any, workers: int) -> Iterator[Any]:
     import dask
 
     # Dask serves HTTP even without a dashboard, by default on every interface.
@@ -179,7 +191,7 @@ def _local_cluster(distributed: Any) -> Iterator[Any]:
         with _deferring_interrupts():
             cluster = distributed.LocalCluster(
                 host="127.0.0.1",
-                n_workers=cores(),
+                n_workers=workers,
                 threads_per_worker=1,
                 memory_limit=0,
                 dashboard_address=None,

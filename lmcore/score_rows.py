@@ -155,8 +155,7 @@ def _token_rows(
     orders, edges = lm.model.matched_orders(corpus).tolist(), corpus.documents.tolist()
     rows: list[list[dict[str, Any]]] = []
     for text, first, last in zip(texts, edges, edges[1:], strict=False):
-        # In a record's text, a carriage return ends a line as it does in a file.
-        spans, start, end = deque(lm.preprocessor.spans(text.replace("\r", "\n"))), 0, 0
+        spans, start, end = deque(lm.preprocessor.spans(text)), 0, 0
         rows.append([])
         for i in range(first, last):
             if ids[i] == BOS or (ids[i] == EOS and not lm.model.predicts_end):

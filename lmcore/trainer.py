@@ -177,8 +177,9 @@ def preparing(
     bound = options.bound()
     with ExitStack() as stack:
         workspace = stack.enter_context(Workspace(bound, options.temp))
-        cluster = stack.enter_context(connect(options.scheduler)) if options.scheduler else None
-        if cluster:
+        cluster = None
+        if options.scheduler:
+            cluster = stack.enter_context(connect(options.scheduler, bound))
             workspace.spill()
             cluster.require(paths=[workspace.folder], hint="Put --temp on storage that they share.")
         most = _most_tokens(smoother, bound)

@@ -11,7 +11,7 @@ import distributed
 import psutil
 import pytest
 
-from lmcore import InputError, Smoother, cluster
+from lmcore import InputError, LmcoreError, Smoother, cluster
 from lmcore.testing import toy_sentences
 
 DASK = [sys.executable, "-m", "dask"]
@@ -92,6 +92,18 @@ def test_workers_that_lack_a_path_or_a_plugin(folder, address):
             connected.require(components=[Private()])
 
 
+def test_losing_the_scheduler_in_mid_run_is_named(address):
+    with cluster.connect(address) as connected:
+
+        def items():
+            yield 1
+            connected.client.close()
+            yield 2
+
+        with pytest.raises(LmcoreError, match="stopped answering"):
+            list(connected.map(abs, items()))
+
+
 def test_an_unreachable_scheduler(cli, folder, monkeypatch):
     monkeypatch.setattr(cluster, "CONNECT_SECONDS", 0.3)
     with socket.socket() as unused:
@@ -99,12 +111,14 @@ def test_an_unreachable_scheduler(cli, folder, monkeypatch):
         outcome = cli("count", "text.txt", "--scheduler", f"127.0.0.1:{unused.getsockname()[1]}")
     assert outcome.status == 2
     assert "no Dask scheduler answers" in outcome.err
+    assert "not an address" in cli("count", "text.txt", "--scheduler", "127.0.0.1").err
 
 
 def test_a_local_cluster_listens_on_loopback_only_and_leaves_ctrl_c_to_the_command(monkeypatch):
-    monkeypatch.setenv("LMCORE_THREADS", "1")
+    monkeypatch.setenv("LMCORE_THREADS", "3")
     me = psutil.Process()
-    with cluster.connect("local") as connected:
+    with cluster.connect("local", memory=1 << 30) as connected:
+        assert connected.slots() == 1
         assert list(connected.map(abs, range(-9, 0))) == list(range(9, 0, -1))
         sockets = [s for process in (me, *me.children()) for s in process.net_connections()]
         assert {s.laddr.ip for s in sockets if s.status == "LISTEN"} == {"127.0.0.1"}
