@@ -41,6 +41,7 @@ class Measurement(Stored, kind="measurement"):
     seconds: float = 0.0
     size: int | None = None
     uses_document: bool = False
+    uses_validation: bool = False
     vocabulary_size: int = 0
     other_vocabulary: str | None = None
     """A hash of the model's words, if they are not the experiment's."""
@@ -105,6 +106,7 @@ class Bench:
             size=_size(model),
             sums_to=sums_to,
             uses_document=bool(model.uses_document),
+            uses_validation=usage.validation or row.smoother.needs_validation(),
             vocabulary_size=len(model.vocabulary),
             thesauri=list(usage.thesauri.values()),
         )
@@ -116,7 +118,9 @@ class Bench:
             nodes = counts.trie.walk(self.texts.test.tokens)
             found.longest_seen = (nodes >= 0).sum(axis=0, dtype=np.int8)
         if row.pick and self.texts.pick:
-            text = self.texts.pick.recode(model.vocabulary)
+            rest, judged = self.texts.pick
+            model = data.with_validation(rest).fit(row.smoother)
+            text = judged.recode(model.vocabulary)
             perplexity = float(10 ** (-model.score(text).sum() / len(text.positions)))
             found.pick_perplexity = perplexity if np.isfinite(perplexity) else None
         return found

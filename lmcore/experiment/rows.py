@@ -31,7 +31,6 @@ class Row:
     name: str
     model: str
     point: Point
-    uses_validation: bool
     measured: Measurement
     metrics: dict[str, Estimate] = field(default_factory=dict)
     counts: dict[str, int] = field(default_factory=dict)
@@ -71,7 +70,7 @@ class Row:
             "seconds": self.measured.seconds,
             "bytes": self.measured.size,
             "uses_document": self.measured.uses_document,
-            "uses_validation": self.uses_validation,
+            "uses_validation": self.measured.uses_validation,
             "same_vocabulary": self.measured.other_vocabulary is None,
             "vocabulary": self.measured.vocabulary_size,
         }
@@ -88,10 +87,7 @@ def build_rows(
     experiment: Experiment, finished: list[tuple[Candidate, Measurement]], bootstrap: Bootstrap
 ) -> list[Row]:
     """The rows of one training size."""
-    rows = [
-        Row(row.name, row.model, row.point, row.smoother.needs_validation(), measured)
-        for row, measured in finished
-    ]
+    rows = [Row(row.name, row.model, row.point, measured) for row, measured in finished]
     draws = {row: _estimate(row, experiment.evaluators, bootstrap) for row in rows if not row.error}
     eligible = [row for row in rows if row.sound and row.measured.other_vocabulary is None]
     for model in {row.model for row in rows}:

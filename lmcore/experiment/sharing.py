@@ -22,6 +22,8 @@ class Usage:
     seconds: dict[Hashable, float] = field(default_factory=dict)
     """The time that each part took, without the parts inside it."""
     thesauri: dict[str, dict[str, Any]] = field(default_factory=dict)
+    validation: bool = False
+    """Whether it may depend on the validation text."""
 
 
 class SharedTraining(Training):
@@ -32,6 +34,31 @@ class SharedTraining(Training):
         self._spent = 0.0  # in all the parts that are finished
         self._building: list[Component] = []
         self._askers: dict[Hashable, set[type]] = {}
+
+    @property
+    def valid(self) -> Corpus | None:
+        self._open[-1].validation |= self._valid is not None
+        return self._valid
+
+    @valid.setter
+    def valid(self, text: Corpus | None) -> None:
+        self._valid = text
+
+    @property
+    def tuning(self) -> Training:
+        return super().tuning if self._valid is None else self
+
+    def with_validation(self, valid: Corpus) -> Training:
+        """The same with other validation text. It keeps all that never saw the present one."""
+        options: dict[str, Any] = {"seed": self.seed, "preprocessor": self.preprocessor}
+        counts = self.counts(self.order)
+        other = Training(self.corpus, valid, order=self.order, counts=counts, **options)
+        other.cache = {
+            key: self.cache[key]
+            for key, usage in self._usage.items()
+            if key in self.cache and not usage.validation
+        }
+        return other
 
     def fit_row(self, smoother: Smoother) -> tuple[Model, Usage]:
         """The model, and what it would have cost alone once the text was counted."""
@@ -56,7 +83,9 @@ class SharedTraining(Training):
     def shared(self, key: Hashable, compute: Callable[[], Value]) -> Value:
         if key not in self.cache:
             start, spent = time.perf_counter(), self._spent
-            self._open.append(usage := Usage())
+            # A component starts afresh, but any other function may hold what its caller has read.
+            afresh = key in map(_key, self._building[-1:])
+            self._open.append(usage := Usage(validation=self._open[-1].validation and not afresh))
             try:
                 super().shared(key, compute)
             finally:
@@ -67,6 +96,7 @@ class SharedTraining(Training):
         if known := self._usage.get(key):
             self._open[-1].seconds |= known.seconds
             self._open[-1].thesauri |= known.thesauri
+            self._open[-1].validation |= known.validation
         self._askers.setdefault(key, set()).update(map(type, self._building[-1:]))
         return self.cache[key]
 

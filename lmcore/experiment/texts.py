@@ -28,13 +28,14 @@ class Texts:
     test: Corpus
     valid: Corpus | None
     """Where weights are fitted."""
-    pick: Corpus | None
-    """The slice of validation text on which grids are judged. No model sees it."""
+    pick: tuple[Corpus, Corpus] | None
+    """`valid` in two, to choose a grid's point: where its weights are fitted, and it is judged."""
     split_off: list[str]
     """Which parts were taken out of the training text."""
 
     def parts(self) -> dict[str, Corpus]:
-        parts = {"train": self.train, "valid": self.valid, "pick": self.pick, "test": self.test}
+        pick = self.pick[1] if self.pick else None
+        parts = {"train": self.train, "valid": self.valid, "pick": pick, "test": self.test}
         return {name: text for name, text in parts.items() if text is not None}
 
     def sizes(self) -> dict[str, Any]:
@@ -55,7 +56,7 @@ def read_texts(experiment: Experiment) -> Texts:
         for files in (settings.train, settings.valid, settings.test)
     )
     assert train
-    words, split_off, pick = train.word_count, [], None
+    words, split_off = train.word_count, []
     if test is None:
         train, test = hold_out(train, seed=seed)
         split_off.append("test")
@@ -70,16 +71,15 @@ def read_texts(experiment: Experiment) -> Texts:
     ):
         train, valid = hold_out(train, SHARE * words / max(train.word_count, 1), seed=seed)
         split_off.insert(0, "valid")
-    if picks and valid:
-        valid, pick = hold_out(valid, _PICK_SHARE, seed=seed)
-        if not len(pick.tokens):
-            raise InputError("pick needs a validation text of two sentences or more")
 
     has_unknowns = train.frequencies[UNK] >= 0.001 * train.word_count
     min_count = settings.min_count or (1 if has_unknowns else 2)
     vocabulary = Vocabulary.by_frequency(train.vocabulary.words, train.frequencies, min_count)
     train, test = train.recode(vocabulary), test.recode(vocabulary)
-    valid, pick = (text and text.recode(vocabulary) for text in (valid, pick))
+    valid = valid and valid.recode(vocabulary)
+    pick = hold_out(valid, _PICK_SHARE, seed=seed) if picks and valid else None
+    if pick and not len(pick[1].tokens):
+        raise InputError("pick needs a validation text of two sentences or more")
     return Texts(preprocessor, min_count, train, test, valid, pick, split_off)
 
 

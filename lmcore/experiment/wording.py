@@ -15,7 +15,7 @@ SIGNIFICANT = 0.05
 MARKS = {
     "v": "fitted on validation text as well",
     "d": "uses context beyond the sentence",
-    "p": "picked from its grid, on validation text that no weight was fitted on",
+    "p": "picked from its grid on validation text, with weights fitted on other text",
     "x": "has another vocabulary, so it is not ranked with the rest",
     "!": "sums to a little more than 1",
 }
@@ -82,7 +82,7 @@ def size(value: int | None) -> str:
 
 def marks(row: Row) -> str:
     measured = row.measured
-    held = row.uses_validation, measured.uses_document, row.picked, measured.other_vocabulary
+    held = measured.uses_validation, measured.uses_document, row.picked, measured.other_vocabulary
     return "".join(
         mark
         for mark, holds in zip(MARKS, (*held, measured.sums_to), strict=True)
@@ -118,7 +118,12 @@ def overlap(test: Corpus, repeated: dict[str, int], where: str) -> str:
 
 
 def corpus_summary(facts: dict[str, Any]) -> str:
-    parts = {"train": "training", "valid": "validation", "pick": "for picking", "test": "test"}
+    parts = {
+        "train": "training",
+        "valid": "validation",
+        "pick": "of those for picking",
+        "test": "test",
+    }
     sizes = ", ".join(
         f"{facts[f'{part}_words']:,} {name}" + " (split off)" * (part in facts["split_off"])
         for part, name in parts.items()

@@ -175,22 +175,40 @@ def test_test_text_in_another_case_is_diagnosed(experiment, folder, cli):
     assert "--lowercase" in cli("compare", experiment(KN)).err
 
 
-def test_a_pick_is_made_on_text_that_no_model_sees(experiment, folder):
-    path = experiment(
-        'jm = { use = "jelinek-mercer", grid = { order = [1, 2, 3] }, pick = true }\n' + KN
-    )
+def test_a_pick_is_made_on_text_that_no_weight_saw_and_changes_no_figure(experiment, folder):
+    grid = 'jm = { use = "jelinek-mercer", grid = { order = [1, 2, 3] }, pick = true }\n'
+    others = 'alone = { use = "jelinek-mercer", order = 2 }'
+    path = experiment(grid + others)
     texts = read_texts(load_experiment(path))
+    rest, judged = texts.pick
     whole = len((folder / "valid.txt").read_text().split())
-    assert texts.pick.word_count > 0 and texts.pick.word_count + texts.valid.word_count == whole
+    assert judged.word_count > 0 and judged.word_count + rest.word_count == whole
     results = lmcore.compare(path)
-    model = lmcore.Training(texts.train, texts.valid).fit(
+    model = lmcore.Training(texts.train, rest).fit(
         lmcore.Smoother.parse({"use": "jelinek-mercer", "order": 2})
     )
-    expected = 10 ** (-model.score(texts.pick).sum() / len(texts.pick.positions))
-    assert results["jm[order=2]"]["pick_perplexity"] == pytest.approx(expected)
+    expected = 10 ** (-model.score(judged).sum() / len(judged.positions))
+    assert results["jm[order=2]"]["pick_perplexity"] == pytest.approx(expected, rel=1e-9)
     best = min(results.rows[:3], key=lambda row: row.measured.pick_perplexity)
     assert results.picked == {"jm": best.name} != {"jm": "jm[order=1]"}
     assert results.baseline is best
+    unpicked = lmcore.compare(experiment(others))["alone"]["log10"]
+    assert results["alone"]["log10"] == results["jm[order=2]"]["log10"] == unpicked
+
+
+def test_picking_borrows_nothing_that_saw_the_validation_text(experiment):
+    bench = Bench(load_experiment(experiment('m = "odd"', plugin=PLUGIN)))
+    data, rest = bench._training(bench.texts.train.word_count), bench.texts.test
+    data.shared("before", lambda: 1)
+    data.shared("outer", lambda: data.shared("inner", lambda: data.tuning.valid))
+    held = data.valid
+    data.shared("after", lambda: held)
+    assert data.with_validation(rest).cache == {"before": 1}
+
+
+def test_a_model_is_marked_if_it_reads_validation_text_without_saying_so(experiment):
+    plugin = PLUGIN.replace('print("chatter")', "data.valid")
+    assert "m (v)" in str(lmcore.compare(experiment('m = "odd"', plugin=plugin)))
 
 
 def test_a_learning_curve_keeps_one_vocabulary(experiment, run_json):
@@ -218,7 +236,8 @@ def test_parts_are_built_once_and_freed_after_their_last_row(experiment, monkeyp
             return real(*arguments)
 
         monkeypatch.setattr(owner, name, spy)
-    models = KN + 'd = { use = "dagan", grid = { "thesaurus.k" = [2, 3, 4] } }\nwb = "witten-bell"'
+    grid = 'grid = { "thesaurus.k" = [2, 3, 4] }, pick = true'
+    models = f'{KN}d = {{ use = "dagan", {grid} }}\nwb = "witten-bell"'
     bench = Bench(load_experiment(experiment(models)))
     words, held = bench.texts.train.word_count, []
     for number in range(5):
