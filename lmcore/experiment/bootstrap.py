@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 from scipy.sparse import csr_array
+from scipy.special import ndtr, ndtri, stdtrit
 
 from lmcore.components.evaluator import Evaluator
 from lmcore.text.corpus import Corpus
@@ -33,6 +34,10 @@ class Bootstrap:
         self.resamples = resamples
         self.seed = seed
         self._members = csr_array((np.ones(len(units)), (units, np.arange(len(units)))))
+        # Draws from n units vary too little: with 30, a plain 5% test errs 6.6% of the time.
+        # Student's t makes up for it (Hesterberg's expanded interval).
+        n = max(self.count, 2)
+        self._expansion = np.sqrt(n / (n - 1)) * stdtrit(n - 1, 0.975) / ndtri(0.975)
 
     def _weights(self) -> Iterator[np.ndarray]:
         """How often each unit comes up, for each draw in turn."""
@@ -52,11 +57,12 @@ class Bootstrap:
         return found.T
 
     def interval(self, draws: np.ndarray) -> tuple[float, float] | None:
-        """The 95% percentile interval."""
+        """The 95% expanded percentile interval."""
         draws = draws[np.isfinite(draws)]
         if self.count < 2 or not len(draws):
             return None
-        low, high = np.quantile(draws, [0.025, 0.975], method="nearest").tolist()
+        tail = ndtr(self._expansion * ndtri(0.025))
+        low, high = np.quantile(draws, [tail, 1 - tail], method="nearest").tolist()
         return low, high
 
     def p_value(
@@ -69,7 +75,7 @@ class Bootstrap:
         difference = value - base
         if abs(difference) <= _ROUNDING * abs(base):
             return 1.0
-        strays = np.abs(draws - base_draws - difference)
+        strays = self._expansion * np.abs(draws - base_draws - difference)
         strays = strays[np.isfinite(strays)]
         p = (1 + np.count_nonzero(strays >= abs(difference))) / (1 + len(strays))
         return float(max(p, 2.0 ** (1 - self.count)))

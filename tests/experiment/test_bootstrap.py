@@ -29,6 +29,17 @@ def test_interval_and_p_value_agree_with_students():
     assert p == pytest.approx(stats.ttest_rel(base, other).pvalue, abs=0.015)
 
 
+def test_few_units_are_not_trusted_too_far():
+    """With 12, the plain percentile interval is 15% too short, and the plain p here is 0.02."""
+    values = stats.norm.ppf((np.arange(12) + 0.5) / 12)
+    student = stats.ttest_1samp(values, 0).confidence_interval()
+    bootstrap = Bootstrap(np.arange(12), 4000, seed=0)
+    drawn = draws(bootstrap, values)
+    assert bootstrap.interval(drawn) == pytest.approx(tuple(student), rel=0.06)
+    p = bootstrap.p_value(student.high, drawn + student.high, 0, 0 * drawn)
+    assert p == pytest.approx(0.05, abs=0.012)
+
+
 def test_a_few_sentences_prove_nothing():
     bootstrap = Bootstrap(np.arange(3), 200, seed=0)
     values = np.array([1.0, 2.0, 3.0])
