@@ -198,6 +198,8 @@ def check_output(output: PathLike, inputs: Iterable[PathLike] = ()) -> None:
             raise InputError(f"{output} is a folder. Name a file to write.")
         elif not target.parent.is_dir():
             raise InputError(f"{output}: the folder {target.parent} does not exist")
+        elif not (target.is_fifo() or target.is_char_device() or os.access(target.parent, os.W_OK)):
+            raise InputError(f"{output}: the folder {target.parent} cannot be written to")
         else:
             status = target.stat()
     except (FileNotFoundError, io.UnsupportedOperation):

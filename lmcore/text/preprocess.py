@@ -84,9 +84,6 @@ class Preprocessor(Stored, kind="preprocessor"):
             return _shared_tokenizer(self.tokenizer)
         return SentencePiece(self.tokenizer_model.tobytes())
 
-    def __getstate__(self) -> dict[str, Any]:
-        return self.stored_fields()
-
     def fold(self, word: str) -> str:
         """Part of one token, with the changes that `apply` and the reader make to characters."""
         word = self._tokenizer.clean(word)

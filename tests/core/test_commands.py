@@ -168,3 +168,10 @@ def test_bad_input_exits_with_2_and_changes_nothing(folder, cli, arguments, mess
     assert outcome.status == 2
     assert message in outcome.err
     assert {path: path.read_bytes() for path in folder.iterdir()} == before
+
+
+def test_an_unwritable_folder_is_refused_before_any_text_is_read(folder, cli, monkeypatch):
+    monkeypatch.setattr("os.access", lambda path, mode: False)
+    outcome = cli("train", "-", "--save", "x.lm")
+    assert outcome.status == 2
+    assert "cannot be written to" in outcome.err
