@@ -25,6 +25,7 @@ class Dagan(Smoother):
     """Bigrams estimated from the mutual information of similar bigrams, normalised exactly."""
 
     name = "dagan"
+    may_be_arpa = False
 
     order: int = Field(3, ge=2, le=MAX_ORDER)
     """Length of the base's longest n-gram. Similar words act on its bigram level."""

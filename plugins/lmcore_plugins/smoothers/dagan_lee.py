@@ -21,6 +21,7 @@ class DaganLee(Smoother):
     """Unseen bigrams back off to a weighted mean of similar words' next-word distributions."""
 
     name = "dagan-lee"
+    may_be_arpa = False
     fits_weights = True
 
     order: int = Field(3, ge=2, le=MAX_ORDER)
