@@ -169,8 +169,14 @@ def _import_file(path: Path) -> ModuleType:
     # A name of its own: a plugin called json.py must not replace the real module.
     digest = hashlib.sha256(bytes(path.resolve())).hexdigest()[:12]
     spec = importlib.util.spec_from_file_location(f"lmcore_local_{digest}", path)
-    if spec is None or spec.loader is None:
+    if spec is None or path.suffix != ".py":
         raise InputError("a local plugin is a .py file")
     module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
-    spec.loader.exec_module(module)
+    # Not through a .pyc, which misses an edit of the same length within the same second.
+    code = compile(path.read_bytes(), str(path.absolute()), "exec", dont_inherit=True)
+    sys.path.append(folder := str(path.resolve().parent))  # it may import the files beside it
+    try:
+        exec(code, vars(module))
+    finally:
+        sys.path.remove(folder)
     return module

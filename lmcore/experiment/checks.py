@@ -1,5 +1,7 @@
 """What must hold before a model's figures, or an evaluator's, are believed."""
 
+from collections.abc import Hashable, Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +20,7 @@ from lmcore.text.corpus import Corpus
 
 _ROUNDED = 1.005  # other tools round what they write
 _QUANTISED = 1.05
+_CELLS = 4_000_000  # probabilities that the check of a third party's model may ask for
 
 
 def vet(smoother: Smoother, model: Model, test: Corpus, seed: int) -> float | None:
@@ -31,7 +34,7 @@ def vet(smoother: Smoother, model: Model, test: Corpus, seed: int) -> float | No
     sample = Histories(test, np.random.default_rng(seed).choice(test.positions, 40))
     try:
         if not all(is_built_in(type(part)) for part in parts):
-            check_normalised(model, test, seed=seed)
+            check_normalised(model, test, min(max(_CELLS // len(model.vocabulary), 40), 400), seed)
             _check_blind(model, sample[:8])
         elif any(isinstance(value, Path) for part in parts for _, value in part):
             sums = [model.distributions(sample[span]).sum(axis=1) for span in blocks(40, 8)]
@@ -50,6 +53,35 @@ def _check_blind(model: Model, histories: Histories) -> None:
     cut = Histories.of(model.vocabulary, [histories.text.tokens[start:at] for start, at in ends])
     if not np.allclose(model.distributions(histories), model.distributions(cut), 1e-4, 1e-12):
         raise ConformanceError("its probabilities depend on words outside the history")
+
+
+@contextmanager
+def left_unchanged(
+    texts: Iterable[Corpus], counts: Counts, fitted: dict[Hashable, Any]
+) -> Iterator[None]:
+    """All rows share these arrays. If a plugin writes to one, undo that and fail its row.
+
+    Making them read-only would have numba compile each kernel a second time.
+    """
+    shared = [("the n-gram counts", counts.counts)] + [
+        (f"a text's {name}", getattr(text, name))
+        for text in set(texts)
+        for name in ("tokens", "frequencies", "sentences", "documents")
+    ]
+    kept = [(name, array, array.copy()) for name, array in shared if array.flags.writeable]
+    before = set(fitted)
+    try:
+        yield
+    finally:
+        changed = [entry for entry in kept if not np.array_equal(*entry[1:])]
+        for _, array, copy in changed:
+            array[...] = copy
+        for key in fitted.keys() - before if changed else ():
+            del fitted[key]
+    if changed:
+        raise ConformanceError(
+            f"it changed {changed[0][0]}, which all models share. Use a .copy()."
+        )
 
 
 def evaluate(evaluator: Evaluator, model: Model, test: Corpus, counts: Counts) -> Any:

@@ -2,10 +2,11 @@
 
 import logging
 import re
+import time
 import tomllib
 import unicodedata
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -15,9 +16,10 @@ from lmcore.components.evaluator import Evaluator
 from lmcore.components.smoother import Smoother, with_order
 from lmcore.errors import InputError, did_you_mean
 from lmcore.experiment.grid import MAX_ROWS, Point, expand_grid, spell
+from lmcore.experiment.reads import noting_reads
 from lmcore.experiment.settings import CorpusSettings, Settings
 from lmcore.limits import MAX_ORDER
-from lmcore.registry import Registry, describe_error, with_files
+from lmcore.registry import Registry, describe_error, is_built_in, with_files
 from lmcore.storage.files import PathLike, open_bytes
 
 logger = logging.getLogger(__name__)
@@ -56,6 +58,10 @@ class Experiment:
     registry: Registry
     evaluators: list[Evaluator]
     candidates: list[Candidate]
+    opened: int
+    """The time, in nanoseconds, before any plugin file was loaded."""
+    plugins_read: set[str]
+    """The files that its plugins have opened so far."""
 
     @property
     def corpus(self) -> CorpusSettings:
@@ -76,6 +82,9 @@ class Experiment:
 
     def components(self) -> list[Component]:
         return [*self.evaluators, *(part for row in self.candidates for part in row.components())]
+
+    def has_third_party(self, row: Candidate) -> bool:
+        return not all(is_built_in(type(part)) for part in (*self.evaluators, *row.components()))
 
     def paths(self) -> list[Path]:
         """Every file and folder that a run reads."""
@@ -127,6 +136,7 @@ def _hint(text: str, message: str) -> str:
 def parse_experiment(document: dict[str, Any], folder: Path, source: str) -> Experiment:
     """Validate a document. The parts are parsed one by one, so that no fault hides another."""
     faults: list[str] = []
+    opened = time.time_ns()
     document = _composed(document)
 
     @contextmanager
@@ -147,7 +157,9 @@ def parse_experiment(document: dict[str, Any], folder: Path, source: str) -> Exp
         for file in _listed(document.get("plugins", []))
         if isinstance(file, str | Path)
     ]
-    registry = with_files([file for file in files if file.exists()])
+    read: set[str] = set()
+    with noting_reads(read) if files else nullcontext():
+        registry = with_files([file for file in files if file.exists()])
     context: dict[str, Any] = {"folder": folder, "registry": registry}
 
     evaluators: dict[str, Evaluator] = {}
@@ -189,7 +201,7 @@ def parse_experiment(document: dict[str, Any], folder: Path, source: str) -> Exp
         with suppress(KeyError):
             logger.warning(f"The plugin {file} failed to load: {registry.failures[str(file)]}")
     seeded = [_seeded(evaluator, settings.seed) for evaluator in evaluators.values()]
-    return Experiment(document, folder, settings, registry, seeded, candidates)
+    return Experiment(document, folder, settings, registry, seeded, candidates, opened, read)
 
 
 def _composed(document: dict[str, Any]) -> dict[str, Any]:

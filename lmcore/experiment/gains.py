@@ -1,5 +1,6 @@
 """Where a model gains on the baseline, and where it loses, in bits."""
 
+import re
 from dataclasses import dataclass
 
 import numpy as np
@@ -66,8 +67,18 @@ def extremes(test: Corpus, gains: np.ndarray) -> dict[str, list[Total]]:
         bits, counts = np.bincount(ids, gains), np.bincount(ids)
         for outcome, sign in (("wins", 1), ("loses", -1)):
             found[f"{kind} where it {outcome}"] = [
-                Total(test.vocabulary[word] + " …" * back, int(counts[word]), float(bits[word]))
+                Total(
+                    _shown(test.vocabulary[word]) + " …" * back,
+                    int(counts[word]),
+                    float(bits[word]),
+                )
                 for word in np.argsort(-sign * bits, kind="stable")[:_LISTED]
                 if sign * bits[word] >= 0.05
             ]
     return found
+
+
+def _shown(word: str) -> str:
+    """Controls would be invisible, or turn the letters round."""
+    hidden = r"[\x00-\x1f\x7f-\x9f\u200b\u202a-\u202e\u2066-\u2069\ufeff]"
+    return re.sub(hidden, lambda found: ascii(found[0])[1:-1], word)

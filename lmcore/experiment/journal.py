@@ -2,15 +2,18 @@
 
 import logging
 import os
+import sys
 import time
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from lmcore.components.base import Component
 from lmcore.errors import LmcoreError
 from lmcore.experiment.config import Experiment
 from lmcore.experiment.measure import Measurement
-from lmcore.experiment.signature import code_stamps, fingerprint
+from lmcore.experiment.reads import changed_since
+from lmcore.experiment.signature import fingerprint
 from lmcore.storage import container
 
 logger = logging.getLogger(__name__)
@@ -33,7 +36,7 @@ class Journal:
                 [signature[part] for part in ("versions", "seed", "corpus", "files")],
                 [options["corpus"], options["evaluators"]],
                 max(row.smoother.highest_order() for row in experiment.candidates),
-                code_stamps(experiment),
+                [sys.prefix, __file__, *sorted(set(map(_home, experiment.components())))],
             ]
         )[:24]
 
@@ -42,9 +45,10 @@ class Journal:
 
     def find(self, number: int, words: int) -> Measurement | None:
         try:
-            return container.read(self._path(number, words), _CONTENT, verify=True)
+            kept: Measurement = container.read(self._path(number, words), _CONTENT, verify=True)
         except LmcoreError:
             return None
+        return None if any(changed_since(file, kept.read_after) for file in kept.files) else kept
 
     def add(self, number: int, words: int, measured: Measurement) -> None:
         if measured.error is not None or not self.writable:
@@ -63,3 +67,9 @@ class Journal:
                 stale = path.stat().st_mtime < time.time() - _KEPT_SECONDS
                 if stale or path.name.startswith(self._run):
                     path.unlink()
+
+
+def _home(component: Component) -> str:
+    """The file that defines it. A notebook's code has none, and may have changed at any time."""
+    file = getattr(sys.modules.get(type(component).__module__), "__file__", None)
+    return file if file and os.path.isfile(file) else str(time.time_ns())

@@ -1,7 +1,9 @@
 """Fitting and evaluating one row, in this process or on a cluster's worker."""
 
 import hashlib
+import os
 import threading
+from contextlib import ExitStack
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -10,8 +12,9 @@ import numpy as np
 
 from lmcore.components.evaluator import scores_of
 from lmcore.errors import InputError, LmcoreError
-from lmcore.experiment.checks import evaluate, vet
+from lmcore.experiment.checks import evaluate, left_unchanged, vet
 from lmcore.experiment.config import Candidate, Experiment, parse_experiment
+from lmcore.experiment.reads import loaded_code, noting_reads
 from lmcore.experiment.sharing import SharedTraining
 from lmcore.experiment.texts import read_texts, subset
 from lmcore.model import Model
@@ -48,6 +51,10 @@ class Measurement(Stored, kind="measurement"):
     sums_to: float | None = None
     """The largest sum of a distribution that was sampled, if it is past 1 by more than rounding."""
     thesauri: list[dict[str, Any]] = field(default_factory=list)
+    files: list[str] = field(default_factory=list)
+    """The code that was loaded, and the files that plugins opened."""
+    read_after: int = 0
+    """The time, in nanoseconds, since which those must be unchanged for the figures to hold."""
 
 
 class Bench:
@@ -60,11 +67,19 @@ class Bench:
 
     def measure(self, number: int, words: int) -> Measurement:
         """Row `number`, trained on so many words. A model's failure is a result like any other."""
-        rows = self.experiment.candidates
+        experiment, rows = self.experiment, self.experiment.candidates
         data = self._training(words)
         try:
-            with progress(f"{rows[number].name:.50}"):
-                return self._measure(rows[number], data)
+            with progress(f"{rows[number].name:.50}"), ExitStack() as watching:
+                if experiment.has_third_party(rows[number]):
+                    counts = data.counts(data.order)
+                    texts = data.corpus, *self.texts.parts().values(), *(self.texts.pick or ())
+                    watching.enter_context(left_unchanged(texts, counts, data.cache))
+                    watching.enter_context(noting_reads(experiment.plugins_read))
+                found = self._measure(rows[number], data)
+            found.files = sorted(filter(os.path.isfile, loaded_code() | experiment.plugins_read))
+            found.read_after = experiment.opened
+            return found
         except (Exception, SystemExit) as error:
             let_signals_pass(error)
             message = describe_error(error) or "it gave no reason"

@@ -47,7 +47,12 @@ class Results:
 
     @property
     def failed(self) -> list[Row]:
-        return [row for row in (*self.rows, *self.smaller) if row.error is not None]
+        """One row for each failure. The same one at other training sizes is left out."""
+        found: dict[tuple[str, str], Row] = {}
+        for row in (*self.rows, *self.smaller):
+            if row.error is not None:
+                found.setdefault((row.name, row.error), row)
+        return list(found.values())
 
     @property
     def headings(self) -> dict[str, str]:

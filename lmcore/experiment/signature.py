@@ -4,8 +4,7 @@ import hashlib
 import json
 import os
 import platform
-import sys
-import time
+import uuid
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -62,28 +61,13 @@ def fingerprint(value: Any) -> str:
     return hashlib.sha256(json.dumps(value, sort_keys=True, default=str).encode()).hexdigest()
 
 
-def code_stamps(experiment: Experiment) -> list[tuple[str, int]]:
-    """When each source file behind the experiment was last changed."""
-    packages = {type(part).__module__.partition(".")[0] for part in experiment.components()}
-    files = []
-    for package in sorted(packages | {"lmcore"}):
-        module = sys.modules.get(package)
-        if roots := getattr(module, "__path__", []):
-            files += [file for root in roots for file in Path(root).rglob("*.py")]
-        elif os.path.isfile(name := getattr(module, "__file__", None) or ""):
-            files.append(Path(name))
-        else:  # a notebook's code may have changed at any time
-            return [(package, time.time_ns())]
-    return sorted((str(file), file.stat().st_mtime_ns) for file in files if file.is_file())
-
-
 def _sha256(path: Path) -> str:
     """Of a file, as sha256sum gives it; of a folder, over those of its files."""
     if path.is_dir():
         return fingerprint(
             [_sha256(file) for file in expand([path])] if any(path.iterdir()) else []
         )
-    if not path.is_file():  # a pipe can be read only once
-        return ""
+    if not path.is_file():  # a pipe can be read only once, and no two may pass for the same
+        return f"unread-{uuid.uuid4().hex}"
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()

@@ -33,7 +33,7 @@ def test_few_units_are_not_trusted_too_far():
     """With 12, the plain percentile interval is 15% too short, and the plain p here is 0.02."""
     values = stats.norm.ppf((np.arange(12) + 0.5) / 12)
     student = stats.ttest_1samp(values, 0).confidence_interval()
-    bootstrap = Bootstrap(np.arange(12), 4000, seed=0)
+    bootstrap = Bootstrap(np.arange(12), 20_000, seed=0)
     drawn = draws(bootstrap, values)
     assert bootstrap.interval(drawn) == pytest.approx(tuple(student), rel=0.06)
     p = bootstrap.p_value(student.high, drawn + student.high, 0, 0 * drawn)

@@ -1,3 +1,4 @@
+import sys
 from dataclasses import replace
 
 import pytest
@@ -266,15 +267,40 @@ def test_sigterm_ends_the_run_and_not_just_the_row(experiment, folder, cli):
     assert cli("compare", experiment('m = "logged"\n' + KN, plugin=plugin)).status == 143
 
 
-@pytest.mark.parametrize("changed", ["train.txt", "plugin.py"])
-def test_saved_rows_are_not_used_after_a_change(experiment, folder, cli, changed):
-    path = experiment('m = { use = "logged", grid = { order = [2, 3] } }', plugin=PLUGIN)
-    (folder / "stop").touch()
+@pytest.mark.parametrize("changed", ["train.txt", "plugin.py", "beside.py", "at-load", "at-fit"])
+def test_saved_rows_are_not_used_after_a_change(experiment, folder, cli, changed, request):
+    for name in ("beside.py", "at-load", "at-fit", "stop"):
+        (folder / name).touch()
+    request.addfinalizer(lambda: sys.modules.pop("beside"))
+    plugin = PLUGIN.replace(
+        "        if self.order", '        (here / "at-fit").read_text()\n        if self.order'
+    )
+    plugin += f"import beside\nopen({str(folder / 'at-load')!r}).close()"
+    path = experiment('m = { use = "logged", grid = { order = [2, 3] } }', plugin=plugin)
     cli("compare", path)
+    assert "1 of 2 rows are taken" in cli("compare", path).err
     with (folder / changed).open("a") as file:
         file.write("# more\n")
     cli("compare", path)
     assert (folder / "log").read_text().split() == ["2", "2"]
+
+
+@pytest.mark.parametrize(
+    "array", ["corpus.frequencies", "corpus.tokens", "valid.tokens", "counts(2).counts"]
+)
+def test_a_plugin_that_writes_to_shared_arrays_spoils_no_other_row(experiment, array):
+    fits = "data.fit(lmcore.Smoother.parse('jelinek-mercer'))"
+    plugin = PLUGIN.replace('print("chatter")', f"data.{array}[3:5] += 1; {fits}")
+    later = 'jm = "jelinek-mercer"'
+    found = lmcore.compare(experiment('m = "odd"\n' + later, plugin=plugin))
+    assert "error" in found["m"]
+    assert found["jm"]["log10"] == lmcore.compare(experiment(later))["jm"]["log10"]
+
+
+def test_a_model_that_is_unnormalised_after_few_histories_fails(experiment):
+    rare = "(1 + (histories.positions % 97 == 0)) * np.full("
+    found = lmcore.compare(experiment('m = "odd"', plugin=PLUGIN.replace("np.full(", rare)))
+    assert "sum to 2" in found["m"]["error"]
 
 
 def test_the_signature_follows_text_and_options_but_not_the_folder(experiment, folder):

@@ -30,7 +30,7 @@ CHROMIUM_FLAGS = [
 @pytest.fixture
 def results(experiment, folder):
     for text in folder.glob("*.txt"):
-        text.write_text(text.read_text().replace("d0", MARKUP))
+        text.write_text(text.read_text().replace("d0", MARKUP).replace("v0", "\u202ev0"))
     (folder / "=é.arpa").write_text("<script>\n")
     return lmcore.compare(experiment(MODELS, top="learning_curve = [0.2, 0.5]"))
 
@@ -38,7 +38,7 @@ def results(experiment, folder):
 def test_tables_and_records(results, folder):
     table = str(results)
     assert max(map(cell_len, table.split("\n"))) <= 80
-    assert f"{results['kn']['perplexity']:.2f}" in table and "broken FAILED" in table
+    assert f"{results['kn']['perplexity']:.2f}" in table and table.count("broken FAILED") == 1
     assert "<table" in results._repr_html_() and "&lt;b&gt;$" in results._repr_html_()
 
     frame = pandas.DataFrame(results.records())
@@ -53,7 +53,8 @@ def test_tables_and_records(results, folder):
 
 def test_the_report_in_a_browser(results, folder):
     results.write_html(folder / "report.html")
-    assert MARKUP not in (folder / "report.html").read_text("utf-8")
+    source = (folder / "report.html").read_text("utf-8")
+    assert MARKUP not in source and "\u202e" not in source and "\\u202ev0" in source
     if not (chromium := shutil.which("chromium") or shutil.which("google-chrome")):
         pytest.skip("needs chromium on PATH")
     from playwright.sync_api import sync_playwright

@@ -58,6 +58,14 @@ def test_a_broken_plugin_stops_only_what_uses_it(experiment, folder, cli, code, 
     assert listed.status == 0 and reason in flat(listed.out) and "kneser-ney" in listed.out
 
 
+def test_a_quick_edit_of_a_plugin_is_seen(folder, cli, monkeypatch):
+    monkeypatch.setattr(sys, "dont_write_bytecode", False)
+    for name in ("first", "other"):
+        (folder / "p.py").write_text("import lmcore\n" + CLASH.replace("absolute", name))
+        os.utime(folder / "p.py", (1e9, 1e9))
+        assert cli("plugins", name, "--plugin", folder / "p.py").status == 0
+
+
 def test_a_clash_matters_only_when_the_name_is_used(experiment, folder, cli):
     assert cli("compare", experiment('kn = "kneser-ney"', plugin=CLASH)).status == 0
     used = cli("compare", experiment('m = "absolute"', plugin=CLASH))
