@@ -118,7 +118,7 @@ class LinearMixture(Model, kind="linear-mixture"):
                 steps.append(Step(f"model {number} lacks the word", 0.0))
                 continue
             found = float(model.probabilities(seen, ids[word : word + 1].copy())[0])
-            details = [_scaled(step, weight) for step in model.explain(seen, int(ids[word]))]
+            details = [step.scaled(weight) for step in model.explain(seen, int(ids[word]))]
             steps.append(
                 Step(f"model {number}: {weight:.3g} × {found:.3g}", weight * found, details)
             )
@@ -180,11 +180,6 @@ def check_weights(weights: Sequence[float], models: int) -> None:
 
 def _in_words_of(model: Model, ids: np.ndarray, documents: np.ndarray) -> Corpus:
     return Corpus(model.vocabulary, np.maximum(ids, UNK), documents)
-
-
-def _scaled(step: Step, weight: float) -> Step:
-    amount = None if step.probability is None else weight * step.probability
-    return Step(step.description, amount, [_scaled(inner, weight) for inner in step.details])
 
 
 def _union(vocabularies: Sequence[Vocabulary]) -> tuple[Vocabulary, list[np.ndarray]]:

@@ -55,6 +55,11 @@ def test_it_is_the_weighted_sum_over_the_union(files, tmp_path):
         expected = [probability(tuple(words[:end][-4:])) for end in range(2, len(words) + 1)]
         assert [10**s for s, _, _ in lm.full_scores(sentence)] == pytest.approx(expected, rel=1e-5)
     check_model(lm.model, read_corpus(VALID))
+    for word in "n1", "m1", "v0":
+        steps = lm.model.explain(lm.history("d0"), lm.word_id(word))
+        assert sum(step.probability for step in steps) == pytest.approx(
+            probability(("<s>", "d0", word))
+        )
     assert pickle.loads(pickle.dumps(lm)).score(VALID[0]) == lm.score(VALID[0])
 
 
