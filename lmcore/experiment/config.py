@@ -194,7 +194,7 @@ def parse_experiment(document: dict[str, Any], folder: Path, source: str) -> Exp
 
     faults += _naming_faults(document, models, candidates)
     if faults:
-        lines = "".join(f"\n  {_misplaced(fault)}" for fault in dict.fromkeys(faults))
+        lines = "".join(f"\n  {_advised(fault)}" for fault in dict.fromkeys(faults))
         count = len(set(faults))
         raise InputError(f"{source} has {count} fault{'s' * (count > 1)}:{lines}")
     for file in files:
@@ -235,8 +235,8 @@ def _naming_faults(
         yield f"baseline: there is no model '{baseline}'. {did_you_mean(baseline, choices)}"
 
 
-def _misplaced(fault: str) -> str:
-    """In TOML, a line under a [table] belongs to that table."""
+def _advised(fault: str) -> str:
+    """The fix for the usual slips. In TOML, a line under a [table] belongs to that table."""
     found = re.match(r"(?:corpus|models\.[^.]+)\.(\w+): unknown option\.", fault)
     if found and found[1] in Settings.model_fields.keys() - {"corpus", "models"}:
         return f"{found[0]} Move it to the top of the file, above the first [table]."
@@ -244,6 +244,10 @@ def _misplaced(fault: str) -> str:
         return f'{fault}. Add a [corpus] table with train = "FILE".'
     if fault == "models: this option is required":
         return f'{fault}. Add a table such as [models.kn] with use = "kneser-ney".'
+    if fault.startswith("models: should be a valid dictionary"):
+        return "models: write a table for each, as [models.NAME] in single brackets"
+    if swept := re.match(r"models\.[^.]+\.([\w.]+): should be (?!a valid list).*, not \[", fault):
+        return f'{fault}. To try each, write grid = {{ "{swept[1]}" = [...] }}.'
     return fault.replace("\n", "\n  ")
 
 

@@ -2,6 +2,7 @@
 
 import itertools
 import json
+import logging
 import math
 from collections.abc import Iterator
 from typing import Any
@@ -9,6 +10,8 @@ from typing import Any
 from lmcore.components.base import plain, set_option
 from lmcore.errors import InputError
 from lmcore.limits import MAX_NESTING
+
+logger = logging.getLogger(__name__)
 
 MAX_ROWS = 500
 """Rows in one experiment. Past it, 10,000 draws could make no corrected p-value reach 0.05."""
@@ -26,6 +29,12 @@ def expand_grid(table: dict[str, Any], grid: Any, where: str) -> list[tuple[Poin
         raise InputError("\n".join(faults))
     if (size := math.prod(map(len, axes.values()))) > MAX_ROWS:
         raise InputError(f"{where}: its {size:,} points pass the limit of {MAX_ROWS} rows")
+    for path in sorted(axes.keys() & table.keys()):
+        if isinstance(own := table[path], dict) and "use" in own and len(own) > 1:
+            logger.warning(
+                f"{where}.{path} replaces the model's own {path}, whose options are not used. "
+                "To keep them at every point, leave `use` out of that table."
+            )
     choices = [list(zip(labels(values), values, strict=True)) for values in axes.values()]
     points = []
     for combination in itertools.product(*choices):

@@ -175,8 +175,13 @@ def _warn_of_faults(experiment: Experiment, texts: Texts, in_train: dict[str, in
     if in_train["sentences"]:
         logger.warning(wording.overlap(test, in_train, "training"))
     if texts.valid and any(row.smoother.needs_validation() for row in experiment.candidates):
-        in_valid = overlap(test, texts.valid)
+        in_valid, words = overlap(test, texts.valid), max(texts.valid.word_count, 1)
         if in_valid["words"] > 0.1 * test.word_count:  # a few short sentences always recur
             logger.warning(wording.overlap(test, in_valid, "validation"))
+        if (share := overlap(texts.valid, texts.train)["words"] / words) > 0.1:
+            logger.warning(
+                f"{share:.0%} of the validation words are in sentences that also occur in the "
+                "training text. Weights fitted on them will trust long n-grams too much."
+            )
     if warning := mismatch(texts):
         logger.warning(warning)

@@ -1,6 +1,7 @@
 """The options of an experiment file, other than those of its components."""
 
 import glob
+import logging
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -11,6 +12,7 @@ from pydantic import (
     PositiveFloat,
     PositiveInt,
     ValidationInfo,
+    model_validator,
 )
 
 from lmcore.errors import InputError, did_you_mean
@@ -18,6 +20,8 @@ from lmcore.limits import MAX_ORDER
 from lmcore.options import InputPath, OneOrMore, Options
 from lmcore.storage.files import expand
 from lmcore.text.settings import Reading, TextSettings
+
+logger = logging.getLogger(__name__)
 
 
 def _text_files(value: Any, info: ValidationInfo) -> list[Path]:
@@ -53,6 +57,24 @@ class CorpusSettings(Reading, TextSettings):
     """Text to measure on. By default it is split off `train`."""
     min_count: PositiveInt | None = None
     """Rarer words become `<unk>`. By default 2, or 1 if 0.1% of the text is `<unk>` already."""
+
+    @model_validator(mode="wrap")
+    @classmethod
+    def _keep_parts_apart(cls, written: Any, handler: Any, info: ValidationInfo) -> Any:
+        """`train = "*.txt"` also matches test.txt. Only a file that is named can be in both."""
+        found = handler(written)
+        if not isinstance(written, dict):
+            return found
+        folder, train = (info.context or {}).get("folder", Path()), written["train"]
+        named = train if isinstance(train, list | tuple) else [train]
+        held = {file.resolve() for file in (*(found.valid or []), *(found.test or []))}
+        held -= {(folder / Path(name).expanduser()).resolve() for name in named}
+        kept = [file for file in found.train if file.resolve() not in held]
+        if not 0 < len(kept) < len(found.train):
+            return found
+        left = len(found.train) - len(kept)
+        logger.info(f"Left out of train, as validation or test text: {left} of its files.")
+        return found.model_copy(update={"train": kept})
 
     def files(self) -> list[Path]:
         model = [self.tokenizer_model] if self.tokenizer_model else []

@@ -39,7 +39,11 @@ def numbers(values: list[float | None]) -> list[str]:
     """One metric's values. Whole numbers, such as ranks, take no decimals."""
     if all(value is None or (value % 1 == 0 and 1 <= value < 1e7) for value in values):
         return ["-" if value is None else f"{value:.0f}" for value in values]
-    return [number(value) for value in values]
+    largest = max(abs(value or 0) for value in values)
+    return [
+        number(value, largest if 1 < largest < 1000 and (value or 0) >= 1 else None)
+        for value in values
+    ]
 
 
 def interval(estimate: Estimate) -> str:
@@ -146,6 +150,8 @@ def notes(results: "Results") -> list[str]:
         + " That is too few to trust them."
         * (units < ENOUGH_UNITS)
     ]
+    if (len(table_rows(results)) - 1) / (draws + 1) >= SIGNIFICANT:
+        found.append("With so few draws for so many rows, no p can reach 0.05. Raise `resamples`.")
     if "perplexity_seen" in results.headings:
         found.append(
             "Known, Seen, Unseen: perplexity without unknown words, and on bigrams seen and "

@@ -171,6 +171,19 @@ def test_overlap_is_judged_on_the_words_themselves(experiment, folder, cli):
     assert "1 of 4 test sentences (25.0%, with 25.0% of the test words)" in warnings
 
 
+def test_a_glob_does_not_train_on_the_held_out_files(experiment, run_json, cli):
+    held, jm = 'valid = "valid.txt"\ntest = "test.txt"', 'jm = "jelinek-mercer"'
+    globbed = run_json(experiment(jm, corpus=f'[corpus]\ntrain = "*.txt"\n{held}'))
+    assert figures(globbed["models"]) == figures(run_json(experiment(jm))["models"])
+    named = experiment(jm, corpus=f'[corpus]\ntrain = ["train.txt", "valid.txt"]\n{held}')
+    assert "100% of the validation words" in cli("compare", named).err
+
+
+def test_too_few_draws_for_the_rows_are_pointed_out(experiment):
+    models = 'm = { use = "witten-bell", grid = { order = [1, 2, 3, 4, 5, 6, 7] } }'
+    assert "Raise `resamples`" in " ".join(str(lmcore.compare(experiment(models))).split())
+
+
 def test_test_text_in_another_case_is_diagnosed(experiment, folder, cli):
     (folder / "test.txt").write_text((folder / "test.txt").read_text().upper())
     assert "--lowercase" in cli("compare", experiment(KN)).err

@@ -55,6 +55,7 @@ def test_every_fault_is_reported_at_once_by_path(experiment, cli):
         ("kn = " + "[" * 5000, "nested too deep"),
         ("kn = 3", "should name a smoother"),
         ("", "add at least one"),
+        ('kn = { use = "absolute", order = [2, 3] }', 'write grid = { "order" = [...] }'),
         ('kn = { use = "absolute", grid = { order = [2, 2] } }', "listed twice"),
         ('kn = { use = "absolute", order = 2, grid = { "order.k" = [2] } }', "no options"),
         (f"kn.grid = {{ a = {list(range(30))}, b = {list(range(30))} }}", "limit of 500"),
@@ -85,6 +86,14 @@ def test_names_match_in_either_unicode_form(experiment):
 def test_globs_are_relative_to_the_file(experiment, folder):
     loaded = load_experiment(experiment(KN, corpus='[corpus]\ntrain = ["t*.txt", "train.txt"]'))
     assert loaded.corpus.train == [folder / "test.txt", folder / "train.txt"]
+
+
+def test_options_that_a_grid_replaces_are_not_dropped_in_silence(experiment, caplog):
+    model = 'd = {{ use = "dagan", grid.thesaurus = ["distributional"], thesaurus = {{ {} }} }}'
+    assert load_experiment(experiment(model.format("k = 3"))).smoother().thesaurus.k == 3
+    assert not caplog.text
+    load_experiment(experiment(model.format('use = "strong-neighbours", k = 3')))
+    assert "options are not used" in caplog.text
 
 
 def test_a_grid_expands_nested_options(experiment):
