@@ -21,6 +21,8 @@ if TYPE_CHECKING:
 LIST_LENGTH = 100
 """Neighbours kept for each word when `k` is unset: as many as FreDist lists."""
 MAX_NEIGHBOURS = 1000
+SHARED_PAIRS = 1 << 24
+"""The most pairs that a search finds beyond those asked for, in case another `k` wants them."""
 
 
 class RankedSource(SimilaritySource):
@@ -34,8 +36,9 @@ class RankedSource(SimilaritySource):
         raise NotImplementedError(f"{type(self).__name__} defines no search method")
 
     def build(self, data: "Training") -> Thesaurus:
-        # One search serves a whole grid over k.
-        length = max(self.length(LIST_LENGTH) or 0, LIST_LENGTH)
+        # One search serves a whole grid over k, as far as the vocabulary's size allows.
+        spare = min(LIST_LENGTH, SHARED_PAIRS // len(data.vocabulary))
+        length = max(self.length(LIST_LENGTH) or 0, spare)
         key = "search", self.model_copy(update={"k": length}).key()
         return data.shared(key, lambda: self.search(data, length).top(length)).top(self.k or length)
 
@@ -52,7 +55,10 @@ def list_length(source: SimilaritySource, default: int | None) -> int | None:
 
 def nearest(data: "Training", source: SimilaritySource, default: int) -> Thesaurus:
     """The thesaurus for a smoother: as many neighbours as the source's `k` says, or `default`."""
-    return data.thesaurus(source).top(list_length(source, default) or default)
+    k = list_length(source, default) or default
+    if isinstance(source, RankedSource):
+        source = source.model_copy(update={"k": k})
+    return data.thesaurus(source).top(k)
 
 
 def search_memory(tokens: int) -> int:

@@ -8,11 +8,13 @@ from lmcore import Histories, InputError, SimilaritySource, Smoother
 from lmcore.model import Model
 from lmcore.ngrams.backoff import BackoffModel
 from lmcore.ngrams.trie import Trie
+from lmcore.similarity import ranked
 from lmcore.similarity.backing import require_suffixes
 from lmcore.testing import check_model, check_smoother, toy_sentences, toy_training
 from lmcore.text.reader import read_corpus
 from lmcore.text.vocabulary import BOS
 from lmcore.workbench.loading import read_training
+from lmcore_thesauri.strong_neighbours import StrongNeighbours
 
 
 @pytest.fixture(scope="module")
@@ -162,6 +164,17 @@ def test_k_decides_how_many_neighbours_are_used(data):
     assert [most({}), most({"k": 2}), most({"k": 120})] == [6, 2, 120]
     assert most([{"use": "strong-neighbours", "k": 9}, {"use": "divergence", "k": 9}]) == 18
     assert most({"use": "merged", "sources": ["divergence"], "k": 130}) == 130
+
+
+def test_a_large_vocabulary_gets_no_longer_lists_than_it_needs(monkeypatch):
+    data, lengths, search = toy_training()[0], [], StrongNeighbours.search
+    monkeypatch.setattr(ranked, "SHARED_PAIRS", 10 * len(data.vocabulary))
+    monkeypatch.setattr(
+        StrongNeighbours, "search", lambda *given: lengths.append(given[2]) or search(*given)
+    )
+    for thesaurus in {}, {"k": 3}, {"k": 20}:
+        fit(data, thesaurus=thesaurus)
+    assert lengths == [10, 20]
 
 
 @pytest.mark.parametrize(

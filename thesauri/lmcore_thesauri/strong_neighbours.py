@@ -48,15 +48,10 @@ class StrongNeighbours(RankedSource):
     exhaustive: bool = False
     """Compare every pair of words instead, which takes time quadratic in the vocabulary."""
 
-    def search(self, data: Training, length: int) -> Thesaurus:
-        from scipy.sparse import csr_array, hstack
+    def tables(self, data: Training) -> tuple[np.ndarray, np.ndarray, "csr_array", "csr_array"]:
+        """The words that have contexts, and for each its total I, its contexts, its strong ones."""
+        from scipy.sparse import hstack
 
-        size = len(data.vocabulary)
-        if self.exhaustive and size > MOST_EXHAUSTIVE:
-            raise InputError(
-                f"exhaustive = true takes at most {MOST_EXHAUSTIVE:,} words, and the vocabulary "
-                f"has {size:,}. Leave it out, or raise min_count."
-            )
         counts = pair_counts(data, self.window)
         information = mutual_information(counts)
         seen = lookup(counts)(row_ids(information), information.indices)
@@ -72,14 +67,26 @@ class StrongNeighbours(RankedSource):
         if not self.exhaustive:
             strong.data[ranks(strength[words]) >= self.strong] = 0
             strong.eliminate_zeros()
-        tables = *_arrays(contexts), *_arrays(strong), *_arrays(strong.T.tocsr())
+        return words, totals, contexts, strong
+
+    def search(self, data: Training, length: int) -> Thesaurus:
+        from scipy.sparse import csr_array
+
+        size = len(data.vocabulary)
+        if self.exhaustive and size > MOST_EXHAUSTIVE:
+            raise InputError(
+                f"exhaustive = true takes at most {MOST_EXHAUSTIVE:,} words, and the vocabulary "
+                f"has {size:,}. Leave it out, or raise min_count."
+            )
+        words, totals, contexts, strong = self.tables(data)
+        arrays = *_arrays(contexts), *_arrays(strong), *_arrays(strong.T.tocsr())
         effort = 8 * strong.nnz if self.exhaustive else self.effort
         tried = min(2 * length, len(words))
 
         def search_block(span: slice) -> "csr_array":
             found = np.zeros((span.stop - span.start, tried), np.int32)
             scores = np.zeros(found.shape)
-            _search(*tables, totals, effort, span.start, found, scores)
+            _search(*arrays, totals, effort, span.start, found, scores)
             best = np.lexsort((words[found], -scores))[:, :length]
             found, scores = (np.take_along_axis(a, best, 1) for a in (found, scores))
             starts = np.append(0, np.cumsum(np.count_nonzero(scores, axis=1))).astype(np.int32)
