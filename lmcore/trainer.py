@@ -15,7 +15,7 @@ from lmcore.cluster import connect
 from lmcore.components.base import as_table
 from lmcore.components.smoother import Smoother
 from lmcore.errors import InputError, LmcoreError
-from lmcore.kernels import blocks
+from lmcore.kernels import blocks, parallel_map
 from lmcore.language_model import LanguageModel
 from lmcore.limits import MAX_PART_TOKENS
 from lmcore.ngrams.count_file import holds_counts, read_counts
@@ -234,7 +234,10 @@ def _renumbered(
     """The corpus in its final vocabulary. Its tokens are overwritten, since they may be on disk."""
     vocabulary = limits.choose(corpus.vocabulary, corpus.frequencies, fixed)
     ids = vocabulary.ids(corpus.vocabulary)
-    for span in blocks(len(corpus.tokens), workspace.block):
+
+    def renumber(span: slice) -> None:
         corpus.tokens[span] = ids.take(corpus.tokens[span])
+
+    parallel_map(renumber, blocks(len(corpus.tokens), workspace.block), workspace.threads)
     # A fresh copy of the vocabulary drops its lookup tables, which counting has no use for.
     return Corpus(Vocabulary(vocabulary.text), corpus.tokens, corpus.documents)

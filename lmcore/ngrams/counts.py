@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from lmcore.errors import InputError
-from lmcore.kernels import cores, parallel_map, prefetch, unchecked_kernel
+from lmcore.kernels import blocks, cores, parallel_map, prefetch, unchecked_kernel
 from lmcore.limits import MAX_NGRAMS, MAX_PART_TOKENS
 from lmcore.ngrams.trie import Trie
 from lmcore.progress import progress
@@ -81,7 +81,7 @@ def count_ids(tokens: np.ndarray, size: int, order: int) -> tuple[Trie, np.ndarr
     words = np.empty(room, np.int32)
     counts, suffixes, children = (np.empty(room + 1, np.uint32) for _ in range(3))
     ids = tokens.astype(np.uint32)  # the node of the n-gram that starts at each position
-    words[:size], counts[:size], suffixes[:size] = np.arange(size), 0, 0
+    words[:size], suffixes[:size] = np.arange(size), 0
     keys = np.empty(len(tokens), np.int64)
     starts = _group_by_word(ids, counts[:size], keys)
 
@@ -124,22 +124,34 @@ def check_ngram_total(total: int) -> None:
         )
 
 
-@unchecked_kernel
 def _group_by_word(ids: np.ndarray, counts: np.ndarray, keys: np.ndarray) -> np.ndarray:
-    """Count words, and list their positions word by word. Nothing follows `</s>`."""
-    for word in ids:
-        counts[word] += 1
-    starts = np.empty(len(counts) + 1, np.int64)
-    total = starts[0] = 0
-    for word in range(len(counts)):
-        starts[word + 1] = total
-        total += 0 if word == EOS else counts[word]
-    for position in range(len(ids)):
-        word = ids[position]
-        if word != EOS:
-            keys[starts[word + 1]] = position
-            starts[word + 1] += 1
+    """Count words, and list their positions word by word. Returns where each word's start."""
+    spans = blocks(len(ids), max(len(ids) // min(cores(), 4) + 1, 1 << 16))
+    tallies = np.zeros((len(spans), len(counts)), np.int64)
+    parallel_map(lambda i: _tally(ids[spans[i]], tallies[i]), range(len(spans)))
+    counts[:] = tallies.sum(axis=0)
+    tallies[:, EOS] = 0  # nothing follows it
+    starts = np.append(0, tallies.sum(axis=0).cumsum())
+    cursors = starts[:-1] + tallies.cumsum(axis=0) - tallies
+    parallel_map(
+        lambda i: _place(ids[spans[i]], spans[i].start, cursors[i], keys), range(len(spans))
+    )
     return starts
+
+
+@unchecked_kernel
+def _tally(ids: np.ndarray, tallies: np.ndarray) -> None:
+    for word in ids:
+        tallies[word] += 1
+
+
+@unchecked_kernel
+def _place(ids: np.ndarray, first: int, cursors: np.ndarray, keys: np.ndarray) -> None:
+    for i in range(len(ids)):
+        prefetch(keys, cursors[ids[min(i + _AHEAD, len(ids) - 1)]])
+        if ids[i] != EOS:
+            keys[cursors[ids[i]]] = first + i
+            cursors[ids[i]] += 1
 
 
 @unchecked_kernel

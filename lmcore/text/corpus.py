@@ -2,16 +2,16 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, Self
 
 import numpy as np
 
-from lmcore.kernels import blocks
+from lmcore.kernels import blocks, stream_map
 from lmcore.storage.workspace import Workspace
 from lmcore.text.vocabulary import BOS, EOS, Vocabulary
 
-_BLOCK = 1 << 22
+_BLOCK = 1 << 21
 
 
 @dataclass(eq=False, repr=False)
@@ -46,8 +46,9 @@ class Corpus:
     def frequencies(self) -> np.ndarray:
         """How often each id occurs."""
         counts = np.zeros(len(self.vocabulary), np.int64)
-        for span in blocks(len(self.tokens), _BLOCK):
-            counts += np.bincount(self.tokens[span], minlength=len(counts))
+        pieces = (self.tokens[span] for span in blocks(len(self.tokens), _BLOCK))
+        for found in stream_map(partial(np.bincount, minlength=len(counts)), pieces, 2):
+            counts += found
         return counts
 
     @property

@@ -55,7 +55,8 @@ class Vocabulary(Stored, kind="vocabulary"):
         if most is not None:  # so that the order of the lines does not decide a tie at the cut
             ids = np.array(sorted(ids.tolist(), key=words.__getitem__), np.int64)
         ids = ids[np.argsort(-counts[ids].astype(np.int64), kind="stable")][:most]
-        return cls.of(map(words.__getitem__, ids.tolist()))
+        kept = [*SPECIAL, *np.array(words, object)[ids].tolist()]
+        return cls(np.frombuffer("\n".join(kept).encode(), np.uint8))
 
     @cached_property
     def index(self) -> dict[str, int]:

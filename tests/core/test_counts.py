@@ -116,3 +116,9 @@ def test_counted_words_are_folded_as_scored_ones_will_be(cli, tmp_path):
     cli("count", text, "--save", tmp_path / "counts")
     models = [lmcore.train(f, lowercase=True, digits=True) for f in (text, tmp_path / "counts")]
     assert models[1].score("THE 56 cats") == pytest.approx(models[0].score("THE 56 cats"))
+
+
+@given(st.lists(st.text("ab\x01\x1fé!", min_size=1, max_size=18), min_size=1, max_size=12))
+def test_words_that_share_their_first_bytes_stay_apart(stems):
+    words = [stem + end for stem in stems for end in ("", "a", "\x01", "aaaaaaaa")] * 2
+    assert list(read_corpus([words]).lines()) == [words]
