@@ -3,7 +3,7 @@
 import numpy as np
 
 from lmcore.errors import InputError
-from lmcore.kernels import inline_kernel, unchecked_kernel
+from lmcore.kernels import inline_kernel, prefetch, unchecked_kernel
 from lmcore.limits import MAX_VOCABULARY
 
 NEWLINE = 10
@@ -58,6 +58,11 @@ def fnv(digest: np.uint64, byte: int) -> np.uint64:
 
 
 @inline_kernel
+def _home(digest: np.uint64, table: np.ndarray) -> int:
+    return int(np.int64((digest ^ (digest >> np.uint64(29))) & np.uint64(len(table) - 1)))
+
+
+@inline_kernel
 def slot_of(
     text: np.ndarray,
     first: int,
@@ -71,7 +76,7 @@ def slot_of(
 
     The table's length is a power of two, and it is at most half full.
     """
-    slot = int(np.int64((digest ^ (digest >> np.uint64(29))) & np.uint64(len(table) - 1)))
+    slot = _home(digest, table)
     while table[slot]:
         at = starts[table[slot] - 1]
         same = 0
@@ -104,17 +109,23 @@ def _number(
     add: bool,
     ids: np.ndarray,
 ) -> int:
-    i = 0
+    digests, firsts = np.empty(len(ids), np.uint64), np.zeros(len(ids) + 1, np.int64)
     for k in range(len(ids)):
-        first, digest = i, FNV_START
+        i, digest = firsts[k], FNV_START
         while text[i] != NEWLINE:
             digest = fnv(digest, text[i])
             i += 1
-        slot = slot_of(text, first, i - first, digest, table, starts, spelling)
+        digests[k], firsts[k + 1] = digest, i + 1
+    for k in range(len(ids)):
+        if k + 24 < len(ids):  # a lookup is three loads in a chain, so start each one early
+            prefetch(table, _home(digests[k + 24], table))
+            prefetch(starts, table[_home(digests[k + 16], table)] - 1)
+            prefetch(spelling, starts[max(table[_home(digests[k + 8], table)] - 1, 0)])
+        first, length = firsts[k], firsts[k + 1] - firsts[k] - 1
+        slot = slot_of(text, first, length, digests[k], table, starts, spelling)
         if add and not table[slot]:
-            append_word(text, first, i - first, starts, spelling, size)
+            append_word(text, first, length, starts, spelling, size)
             size += 1
             table[slot] = size
         ids[k] = max(table[slot] - 1, 0)
-        i += 1
     return size
