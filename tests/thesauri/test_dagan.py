@@ -166,15 +166,16 @@ def test_k_decides_how_many_neighbours_are_used(data):
     assert most({"use": "merged", "sources": ["divergence"], "k": 130}) == 130
 
 
-def test_a_large_vocabulary_gets_no_longer_lists_than_it_needs(monkeypatch):
-    data, lengths, search = toy_training()[0], [], StrongNeighbours.search
-    monkeypatch.setattr(ranked, "SHARED_PAIRS", 10 * len(data.vocabulary))
+@pytest.mark.parametrize("use", ["dagan", "dagan-lee"])
+def test_a_large_vocabulary_is_searched_no_more_than_it_must_be(monkeypatch, use):
+    data, lengths, search = read_training(toy_sentences(300), {}, {}), [], StrongNeighbours.search
+    monkeypatch.setattr(ranked, "SHARED_PAIRS", 60 * len(data.vocabulary))
     monkeypatch.setattr(
         StrongNeighbours, "search", lambda *given: lengths.append(given[2]) or search(*given)
     )
-    for thesaurus in {}, {"k": 3}, {"k": 20}:
-        fit(data, thesaurus=thesaurus)
-    assert lengths == [10, 20]
+    for k in None, 3, 70:
+        fit(data, use, thesaurus={"use": "strong-neighbours", "k": k})
+    assert lengths == [60, 70]
 
 
 @pytest.mark.parametrize(

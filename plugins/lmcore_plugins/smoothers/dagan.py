@@ -5,7 +5,7 @@ from typing import Literal
 import numpy as np
 from pydantic import Field
 
-from lmcore import InputError, Model, SimilaritySource, Smoother, Training, hookimpl
+from lmcore import InputError, Model, SimilaritySource, Smoother, Thesaurus, Training, hookimpl
 from lmcore.components.base import nested
 from lmcore.limits import MAX_ORDER
 from lmcore.similarity.averaging import NEIGHBOURS, AveragedInformation
@@ -54,17 +54,21 @@ class Dagan(Smoother):
                 )
             frequencies = np.maximum(data.corpus.frequencies, 0.5)  # no word is impossible
             frequencies[BOS] = 0
-            return SimilarityBigrams(base, self.estimate(data, frequencies / frequencies.sum()))
+            thesaurus = nearest(data, self.thesaurus, NEIGHBOURS)
+            estimate = self.estimate(data, thesaurus, frequencies / frequencies.sum())
+            return SimilarityBigrams(base, estimate)
 
-        model = self.backing_off(data.tuning)
+        # The search is most of the work, so the tuning text's neighbours serve the whole text too.
+        thesaurus = nearest(data.tuning, self.thesaurus, NEIGHBOURS)
+        model = self.backing_off(data.tuning, thesaurus)
         weights, _ = fit_weights(data.tuning, model)
         if data.tuning is not data:
-            model = self.backing_off(data)
+            model = self.backing_off(data, thesaurus)
         return model.weighted(weights, data.corpus)
 
-    def backing_off(self, data: Training) -> SimilarityBackoff:
+    def backing_off(self, data: Training, thesaurus: Thesaurus) -> SimilarityBackoff:
         base = fit_base(data, self.base)
-        estimate = self.estimate(data, base.unigram)
+        estimate = self.estimate(data, thesaurus, base.unigram)
         if base.interpolated:
             return SimilarityBackoff.for_all_words(base, estimate)
         require_suffixes(base)
@@ -72,8 +76,9 @@ class Dagan(Smoother):
         seen = np.bincount(firsts, estimate.probabilities(firsts, seconds), len(base.vocabulary))
         return SimilarityBackoff.for_unseen(base, estimate, seen)
 
-    def estimate(self, data: Training, unigram: np.ndarray) -> AveragedInformation:
-        thesaurus = nearest(data, self.thesaurus, NEIGHBOURS)
+    def estimate(
+        self, data: Training, thesaurus: Thesaurus, unigram: np.ndarray
+    ) -> AveragedInformation:
         information = mutual_information(pair_counts(data))
         # A back-off distribution is for what was not seen, so a pair is no evidence for itself.
         return AveragedInformation.of(information, thesaurus, unigram, itself=self.mode == "all")

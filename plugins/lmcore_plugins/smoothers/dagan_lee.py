@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 from pydantic import Field
 
-from lmcore import Model, SimilaritySource, Smoother, Training, hookimpl
+from lmcore import Model, SimilaritySource, Smoother, Thesaurus, Training, hookimpl
 from lmcore.components.base import nested
 from lmcore.limits import MAX_ORDER
 from lmcore.similarity.backing import SimilarityBackoff, fit_base, fit_weights, require_suffixes
@@ -38,18 +38,18 @@ class DaganLee(Smoother):
 
     def fit(self, data: Training) -> Model:
         tried = SHARPNESSES if self.sharpness is None else (self.sharpness,)
-        model = self.models(data.tuning)
+        thesaurus = nearest(data.tuning, self.thesaurus, NEIGHBOURS)
+        model = self.models(data.tuning, thesaurus)
         fits = [fit_weights(data.tuning, model(sharpness)) for sharpness in tried]
         best = int(np.argmax([likelihood for _, likelihood in fits]))
         if data.tuning is not data:
-            model = self.models(data)
+            model = self.models(data, thesaurus)
         return model(tried[best]).weighted(fits[best][0], data.corpus)
 
-    def models(self, data: Training) -> Callable[[float], SimilarityBackoff]:
+    def models(self, data: Training, thesaurus: Thesaurus) -> Callable[[float], SimilarityBackoff]:
         """A function from the sharpness to the model, which does their common work once."""
         base = fit_base(data, self.base)
         require_suffixes(base)
-        thesaurus = nearest(data, self.thesaurus, NEIGHBOURS)
         shares = seen_shares(base, thesaurus)
 
         def model(sharpness: float) -> SimilarityBackoff:
