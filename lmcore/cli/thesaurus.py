@@ -101,7 +101,9 @@ def build(
 def show(
     source: SourceFirst,
     words: Annotated[list[str], Argument(metavar="WORD...")],
-    top: Annotated[int, Option("-k", "--top", min=1, help="How many neighbours to list.")] = 10,
+    top: Annotated[
+        int, Option("-k", "--top", min=1, help="How many neighbours to list, up to 1,000.")
+    ] = 10,
     texts: TextOption = None,
     settings: Settings = None,
     as_json: o.Json = False,
@@ -120,9 +122,9 @@ def show(
     """List the neighbours of words, nearest first."""
     parameters = dict(locals())
     from lmcore.progress import showing_progress
-    from lmcore.workbench.loading import thesaurus_of
+    from lmcore.workbench.loading import listing, thesaurus_of
 
-    chosen = _source(parameters)
+    chosen = listing(_source(parameters), top)
     with showing_progress():
         thesaurus = thesaurus_of(chosen, _training(parameters))
     matcher, heads, lists = _matcher(chosen), thesaurus.heads(), {}

@@ -8,7 +8,7 @@ from lmcore.components.source import SimilaritySource
 from lmcore.errors import InputError
 from lmcore.registry import Registry
 from lmcore.similarity.listed import FileSource
-from lmcore.similarity.ranked import LIST_LENGTH
+from lmcore.similarity.ranked import LIST_LENGTH, MAX_NEIGHBOURS, RankedSource
 from lmcore.similarity.thesaurus import Thesaurus
 from lmcore.storage.files import suffix
 from lmcore.text.preprocess import Preprocessor
@@ -31,6 +31,13 @@ def choose_source(written: str, options: dict[str, Any], registry: Registry) -> 
         name, path = next((FORMATS[s] for s in suffixes if s in FORMATS), "fredist"), written
     table = {"use": name} | ({"path": path} if path else {}) | options
     return SimilaritySource.parse(table, registry=registry)
+
+
+def listing(source: SimilaritySource, length: int) -> SimilaritySource:
+    """The source, with lists of at least this length unless its `k` is set."""
+    if isinstance(source, RankedSource) and source.k is None and length > LIST_LENGTH:
+        return source.model_copy(update={"k": min(length, MAX_NEIGHBOURS)})
+    return source
 
 
 def read_training(

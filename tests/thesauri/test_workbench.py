@@ -24,6 +24,7 @@ def folder(tmp_path, monkeypatch):
         "true.tab": "1-n\tlemma\ta\n1-n\tlemma\tc\n1-n\tlemma\td\n",
         "rated.tsv": "a\tb\t9\nc\ta\t5\nc\td\t6\nb\td\t0\na\tz\t3\n",
         "text.txt": "a a b z",
+        "glove.txt": "a -0.1 0.2\nb 0.3 0.1\n",
     }
     for name, content in files.items():
         (tmp_path / name).write_text(content)
@@ -58,6 +59,11 @@ def test_show(cli, folder):
     assert cli("thesaurus", "show", "t.txt", "z").status == 2
 
 
+def test_show_lists_more_than_a_source_keeps_by_default(cli, folder):
+    (folder / "long.txt").write_text("N|a" + "".join(f"\tN|w{i}:0.5" for i in range(150)))
+    assert len(cli("thesaurus", "show", "long.txt", "a", "-k", "120").out.splitlines()) == 121
+
+
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
@@ -66,6 +72,7 @@ def test_show(cli, folder):
         ("show strong-neighbors a", "Did you mean 'strong-neighbours'"),
         ("show missing.txt a", "does not exist"),
         ("show t.txt a --set kk=1", "Did you mean 'k'"),
+        ("show glove.txt a", "the source `vectors`"),
         ("recover text.txt", "too small"),
     ],
 )

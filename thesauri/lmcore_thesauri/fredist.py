@@ -31,7 +31,10 @@ class FreDist(FileSource):
             for field in fields:
                 term, _, score = field.rpartition(":")
                 if not term:
-                    raise self.malformed(path, number, f"{field[:40]!r} is not neighbour:score")
+                    problem = f"{field[:40]!r} is not neighbour:score"
+                    if re.match(r"-?\d", fields[0]):
+                        problem += " (word vectors need the source `vectors`)"
+                    raise self.malformed(path, number, problem)
                 yield entry, without_tag(term), self.similarity(score, path, number)
 
 
