@@ -122,6 +122,7 @@ def _search(
 ) -> None:
     """For each word from `first` on, find the candidates that share most through strong
     neighbours, and their exact similarities. A context's holders have it as a strong neighbour."""
+    # The hot loops have unsigned indices, which numba need not wrap around: twice as fast.
     shared = np.zeros(len(totals))
     met = np.zeros(len(totals) + 1, np.uint32)
     own = np.zeros(len(holder_starts))
@@ -145,19 +146,21 @@ def _search(
                 middle = (low + high) // 2
                 low, high = (middle, high) if holders[middle] <= a else (low, middle)
             start = max(start, min(low - width // 2, stop - width))
-            for j in range(start, min(start + width, stop)):
+            value = strong_values[i]
+            for j in range(np.uint64(start), np.uint64(min(start + width, stop))):
                 b = holders[j]
-                met[count] = b
-                count += shared[b] == 0
-                shared[b] += min(strong_values[i], holder_values[j])
+                before = shared[b]
+                met[np.uint64(count)] = b
+                count += before == 0
+                shared[b] = before + min(value, holder_values[j])
 
         best, bound = found[row], scores[row]  # a heap, with its worst candidate first
-        shared[a] = 0
+        shared[a], total = 0, totals[a]
         # Scores tend to rise along `met`. Taken in turn, each would enter the heap.
         for offset in range(_STRIDE):
             for i in range(offset, count, _STRIDE):
-                b = met[i]
-                score = shared[b] / (totals[a] + totals[b] - shared[b])
+                b = met[np.uint64(i)]
+                score = shared[b] / (total + totals[b] - shared[b])
                 shared[b] = 0
                 if score <= bound[0]:
                     continue
@@ -175,7 +178,7 @@ def _search(
         for at in range(len(best)):
             if bound[at] > 0:
                 minima = 0.0
-                for j in range(starts[best[at]], starts[best[at] + 1]):
+                for j in range(np.uint64(starts[best[at]]), np.uint64(starts[best[at] + 1])):
                     minima += min(own[contexts[j]], values[j])
                 bound[at] = minima / (totals[a] + totals[best[at]] - minima)
         for i in range(starts[a], starts[a + 1]):
