@@ -66,6 +66,7 @@ class Bursty(Mixing):
     """Raises the words and n-grams that the document has already used."""
 
     name = "bursty"
+    may_be_arpa = False
 
     memory: int = Field(16384, ge=16, le=MOST_MEMORY)
     """How many tokens back it reads."""
