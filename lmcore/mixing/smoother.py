@@ -29,6 +29,7 @@ class Mixing(Smoother):
     """Define `own_parts`; fitting the weights, scoring, explaining and saving follow from it."""
 
     fits_weights = True
+    may_be_arpa = False
 
     base: Smoother = nested("kneser-ney")
     """The model to improve on. If it mixes parts too, all the weights are fitted together."""
