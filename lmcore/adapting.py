@@ -14,11 +14,12 @@ from lmcore.model import Histories, Model
 from lmcore.ngrams.linear import LinearMixture, check_weights
 from lmcore.ngrams.pruning import entropy_prune
 from lmcore.sampling import sampled_text
-from lmcore.storage.files import PathLike, suffix
+from lmcore.storage.files import PathLike
 from lmcore.text.corpus import Corpus
 from lmcore.text.preprocess import Preprocessor
 from lmcore.text.reader import read_corpus
 from lmcore.text.sources import Text
+from lmcore.text.vocabulary import BOS, EOS, UNK
 
 logger = logging.getLogger(__name__)
 
@@ -112,6 +113,15 @@ def shared_preprocessor(models: Sequence[LanguageModel]) -> Preprocessor:
     return stated[0]
 
 
+def known_to_all(models: Sequence[Model], text: Corpus) -> np.ndarray:
+    """Which of `text.tokens` every model scores as the word itself, and not as `<unk>`."""
+    known = text.tokens != BOS
+    for model in models:
+        tokens = text.recode(model.vocabulary).tokens
+        known &= (tokens != UNK) & ((tokens != EOS) | model.predicts_end)
+    return known
+
+
 def divergence(exact: Model, other: Model, tokens: int = 500, seed: int = 0) -> float:
     """The mean Kullback-Leibler divergence in nats, after histories that `exact` draws itself."""
     text = sampled_text(exact, tokens, seed)
@@ -122,10 +132,6 @@ def divergence(exact: Model, other: Model, tokens: int = 500, seed: int = 0) -> 
         possible = (p > 0) & (q > 0)
         total += p[possible] @ np.log(p[possible] / q[possible])
     return max(total / len(text.positions), 0.0)
-
-
-def is_arpa(path: PathLike) -> bool:
-    return suffix(path) == ".arpa" or str(path) == "-"
 
 
 def _opened(model: Source) -> LanguageModel:

@@ -15,6 +15,8 @@ from lmcore.cli import options as o
 from lmcore.errors import InputError
 
 if TYPE_CHECKING:
+    import numpy as np
+
     from lmcore.language_model import LanguageModel
     from lmcore.model import Model
     from lmcore.text.corpus import Corpus
@@ -30,6 +32,7 @@ _COLUMNS = {
     "ngrams": ("n-grams", ","),
     "perplexity": ("perplexity", ".2f"),
     "perplexity_known": ("known only", ".2f"),
+    "perplexity_shared": ("shared only", ".2f"),
     "oovs": ("unknown", ","),
 }
 
@@ -65,6 +68,7 @@ def mix(
     """
     flags = dict(locals())
     from lmcore import adapting
+    from lmcore.language_model import names_arpa
     from lmcore.progress import showing_progress
     from lmcore.storage.files import check_output
     from lmcore.text.reader import read_corpus
@@ -80,21 +84,26 @@ def mix(
         text = read_corpus(valid, mixed.preprocessor, reading) if valid else None
         if text and not given:
             mixed = adapting.refitted(mixed, text)
+        shared = adapting.known_to_all([lm.model for lm in opened], text) if text else None
         rows = [
-            {"model": str(path), "weight": weight, **_measured(lm.model, text)}
+            {"model": str(path), "weight": weight, **_measured(lm.model, text, shared)}
             for path, lm, weight in zip(models, opened, mixed.recipe["weights"], strict=True)
         ]
-        report: dict[str, Any] = {"models": rows, "mixture": _measured(mixed.model, text)}
+        report: dict[str, Any] = {"models": rows, "mixture": _measured(mixed.model, text, shared)}
         shown = [*rows, {"model": "mixture", **report["mixture"]}] if text else list(rows)
-        if static or adapting.is_arpa(save):
+        if static or names_arpa(save):
             exact, mixed = mixed, adapting.as_static(mixed)
             nats = adapting.divergence(exact.model, mixed.model)
-            report["static"] = {"divergence": nats, **_measured(mixed.model, text)}
+            report["static"] = {"divergence": nats, **_measured(mixed.model, text, shared)}
             shown.append({"model": "static mixture", **report["static"]})
         mixed.save(save)
-    _report(report, shown, as_json, save)
-    if text and len({row["oovs"] for row in rows}) > 1:
-        logger.info("The vocabularies differ, so only the mixture's rows compare with each other.")
+    differ = bool(text) and any(row["oovs"] != report["mixture"]["oovs"] for row in rows)
+    _report(report, shown, as_json, save, "perplexity_known" if differ else "perplexity_shared")
+    if differ:
+        logger.info(
+            "The vocabularies differ, so compare the rows by 'shared only': their perplexity on "
+            "the tokens that every model knows."
+        )
     if "static" in report:
         logger.info(
             f"{save} is the usual static approximation: exact on every n-gram that a model lists, "
@@ -152,10 +161,10 @@ def prune(
 def _load(path: Path, flags: dict[str, Any]) -> "LanguageModel":
     """With every checksum compared: damage must not pass into a new file."""
     from lmcore.language_model import load
-    from lmcore.registry import Registry
+    from lmcore.registry import with_files
 
     if flags["plugins"]:
-        Registry(flags["plugins"])
+        with_files(flags["plugins"])
     return load(path, verify=True, **o.text_settings(flags))
 
 
@@ -166,25 +175,34 @@ def _parse_weights(text: str) -> list[float]:
         raise InputError(f"--weights {text}: write numbers with commas, such as 0.7,0.3") from None
 
 
-def _measured(model: "Model", text: "Corpus | None") -> dict[str, Any]:
-    from lmcore.scoring import Totals
+def _measured(
+    model: "Model", text: "Corpus | None", shared: "np.ndarray | None" = None
+) -> dict[str, Any]:
+    from lmcore.scoring import Totals, perplexity_of
 
-    found = {"ngrams": sum(counts)} if (counts := model.details().get("ngrams")) else {}
+    counts = model.details().get("ngrams")
+    found: dict[str, Any] = {"ngrams": sum(counts)} if counts else {}
     if text is None:
         return found
     text = text.recode(model.vocabulary)
-    return found | Totals.of(model, text, model.score(text)).summary()
+    scores = model.score(text)
+    found |= Totals.of(model, text, scores).summary()
+    if shared is not None:
+        found["perplexity_shared"] = perplexity_of(float(scores[shared].sum()), int(shared.sum()))
+    return found
 
 
-def _report(report: dict[str, Any], rows: list[dict[str, Any]], as_json: bool, save: Path) -> None:
+def _report(
+    report: dict[str, Any], rows: list[dict[str, Any]], as_json: bool, save: Path, hidden: str = ""
+) -> None:
     stream = sys.stderr if str(save) == "-" else sys.stdout
     if as_json:
         print(json.dumps(report), file=stream)
         return
-    keys = [key for key in _COLUMNS if any(key in row for row in rows)]
+    keys = [key for key in _COLUMNS if key != hidden and any(key in row for row in rows)]
     table = [["", *(_COLUMNS[key][0] for key in keys)]]
     for row in rows:
-        name = row["model"] if len(row["model"]) <= 24 else f"...{row['model'][-21:]}"
+        name = row["model"] if len(row["model"]) <= 22 else f"...{row['model'][-19:]}"
         cells = ("-" if row.get(k) is None else format(row[k], _COLUMNS[k][1]) for k in keys)
         table.append([name, *cells])
     widths = [max(map(len, column)) for column in zip(*table, strict=True)]

@@ -37,13 +37,13 @@ def convert(
     """
     from lmcore.language_model import load
     from lmcore.progress import showing_progress
-    from lmcore.registry import Registry
+    from lmcore.registry import with_files
     from lmcore.storage.files import check_output
 
     settings = o.text_settings(locals())
     check_output(out, [model])
     if plugins:
-        Registry(plugins)
+        with_files(plugins)
     with showing_progress():
         # A damaged array must not pass into a file with new checksums, or with none.
         load(model, verify=True, encoding=encoding, **settings).save(out)
@@ -63,10 +63,10 @@ def check(
     """
     from lmcore import checking
     from lmcore.progress import showing_progress
-    from lmcore.registry import Registry
+    from lmcore.registry import with_files
 
     if plugins:
-        Registry(plugins)
+        with_files(plugins)
     with showing_progress():
         found = checking.check(model, tolerance=tolerance, encoding=encoding)
     if as_json:

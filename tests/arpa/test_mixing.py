@@ -127,6 +127,18 @@ def test_command(cli, files, tmp_path):
     assert cli("check", tmp_path / "m.arpa").status == 0
 
 
+def test_models_with_other_words_are_compared_on_those_that_all_know(cli, files, tmp_path):
+    command = "mix", *files[:2], "--valid", files[2], "--save", tmp_path / "m.lm"
+    found = json.loads(cli(*command, "--json").out)
+    models = [lmcore.load(path) for path in (*files[:2], tmp_path / "m.lm")]
+    tokens = np.array([[t for line in VALID for t in lm.full_scores(line)] for lm in models])
+    expected = 10 ** -tokens[:, ~tokens[:, :, 2].any(axis=0), 0].mean(axis=1)
+    rows = [*found["models"], found["mixture"]]
+    assert [row["perplexity_shared"] for row in rows] == pytest.approx(expected)
+    assert f"{expected[2]:.2f}" in cli(*command).out
+    assert "shared" not in cli("mix", files[0], files[0], *command[3:]).out
+
+
 @pytest.mark.parametrize(
     "flags, message",
     [

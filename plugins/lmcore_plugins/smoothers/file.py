@@ -3,8 +3,8 @@
 import logging
 
 from lmcore import Model, Smoother, Training, hookimpl, load
+from lmcore.language_model import names_arpa
 from lmcore.options import InputPath
-from lmcore.storage.files import suffix
 
 logger = logging.getLogger("lmcore.file")
 
@@ -25,7 +25,7 @@ class File(Smoother):
     def fit(self, data: Training) -> Model:
         loaded = load(self.path, verify=True, encoding=self.encoding)
         stored, used = loaded.preprocessor, data.preprocessor
-        if suffix(self.path) != ".arpa" and not stored.same_as(used):
+        if not names_arpa(self.path) and not stored.same_as(used):
             theirs, ours = (" ".join(p.flags()) or "the defaults" for p in (stored, used))
             logger.warning(
                 f"{self.path} was trained with other text settings ({theirs}) than this text is "

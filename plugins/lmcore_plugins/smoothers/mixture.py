@@ -61,6 +61,7 @@ class Mixture(Smoother):
 def _tuning(data: Training) -> Training:
     """Words that only the held-out text has must be unknown there, as new words will be later.
 
+    `data.tuning` spells them `<unk>`, but a mixture with a file's words reads the original text.
     Known but uncounted, they would earn weight for a model that favours such words.
     """
     tuning = data.tuning
