@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from lmcore.errors import InputError
-from lmcore.language_model import load
+from lmcore.language_model import load, names_arpa
 from lmcore.model import Model
 from lmcore.ngrams.arpa_reader import parse_arpa
 from lmcore.ngrams.arpa_sections import Remarks
@@ -16,7 +16,7 @@ from lmcore.ngrams.trie import Trie
 from lmcore.ngrams.union import with_suffixes
 from lmcore.progress import progress
 from lmcore.sampling import sampled_text
-from lmcore.storage.files import PathLike, suffix
+from lmcore.storage.files import PathLike
 from lmcore.testing import ConformanceError, check_normalised
 from lmcore.text.vocabulary import EOS, UNK
 
@@ -48,7 +48,7 @@ def check(path: PathLike, *, tolerance: float = 1e-3, encoding: str = "utf-8") -
         raise InputError(f"--tolerance lies between 0 and 1, not {tolerance}")
     findings, remarks = Findings(), None
     model: Model
-    if suffix(path) == ".arpa" or str(path) == "-":
+    if names_arpa(path):
         model, remarks = parse_arpa(path, encoding)
     else:
         model = load(path, verify=True).model
@@ -83,6 +83,8 @@ def _check_sums(model: BackoffModel, links: np.ndarray, tolerance: float, found:
     totals = np.concatenate([[], *(part.totals for part in masses(model, links))])
     errors = np.nan_to_num(abs(totals - 1), nan=np.inf)
     examined = trie.words[: len(totals)] != EOS  # nothing follows the end of a sentence
+    if len(totals) and model.log10[UNK] == -np.inf and trie.children[UNK] == trie.children[UNK + 1]:
+        examined[UNK] = False  # the file does not list it
     errors[~examined] = 0
     unigram_error = abs(model.unigram.sum() - 1)
     if not unigram_error <= tolerance:
@@ -126,7 +128,8 @@ def _check_file(remarks: Remarks, trie: Trie, closed: Trie, findings: Findings) 
         )
     if remarks.unreachable:
         findings.notes.append(
-            f"N-grams with <s> after their first word are ignored: {remarks.unreachable:,}."
+            f"N-grams with <s> after their first word are ignored, and were not checked: "
+            f"{remarks.unreachable:,}."
         )
     if added := len(closed) - len(trie):
         message = f"{added:,} n-grams are missing that are the suffix of a longer one"

@@ -65,6 +65,12 @@ def test_it_names_a_context_that_does_not_sum_to_one(cli, tmp_path):
     assert cli("check", path, "--tolerance", "0.3").status == 0
 
 
+def test_a_closed_vocabulary_has_no_context_for_the_unknown_word(tmp_path):
+    faults = lmcore.check(written(tmp_path, OTHERS["no <unk>"])).faults
+    assert "3 of 3 contexts" in faults[1]
+    assert "<unk>" not in faults[1]
+
+
 def test_it_reports_missing_contexts(cli, tmp_path):
     found = json.loads(cli("check", written(tmp_path, MISSING_CONTEXT), "--json").out)
     assert not found["ok"]
