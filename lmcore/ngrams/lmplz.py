@@ -1,5 +1,6 @@
 """Training with KenLM's own program."""
 
+import logging
 import subprocess
 import tempfile
 from collections.abc import Sequence
@@ -17,12 +18,15 @@ from lmcore.storage.memory import default_bound
 from lmcore.text.corpus import Corpus
 from lmcore.text.vocabulary import BOS, EOS, SPECIAL, UNK, Vocabulary
 
+logger = logging.getLogger(__name__)
+
 
 def run_lmplz(program: str, corpus: Corpus, order: int, prune: Sequence[int]) -> BackoffModel:
     """lmplz's model, over the corpus's vocabulary.
 
     It is given ids in place of words, since it refuses `<unk>` in a text.
     """
+    logger.info(f"Training with the program {program}")
     vocabulary = corpus.vocabulary
     memory = min(max(32 * order * len(corpus.tokens), 200 << 20), default_bound() // 2)
     spelling = np.array([f"{number} " for number in range(len(vocabulary))], object)

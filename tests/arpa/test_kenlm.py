@@ -8,6 +8,7 @@ import pytest
 import lmcore
 from arpa.samples import PETS, toy, written
 from lmcore import InputError
+from lmcore.errors import LmcoreError
 from lmcore.ngrams.backoff import BackoffModel
 from lmcore.testing import check_smoother, toy_sentences
 
@@ -66,6 +67,15 @@ def test_what_kenlm_refuses_is_explained(tmp_path):
         toy(smoother="kenlm", lmplz=str(tmp_path / "lmplz"))
     with pytest.raises(InputError, match="start with 0"):
         toy(smoother="kenlm", prune=[1])
+
+
+def test_the_program_is_named_and_its_failure_explained(tmp_path, caplog):
+    program = written(tmp_path, "#!/bin/sh\necho out of memory >&2\nexit 3\n", "lmplz")
+    program.chmod(0o755)
+    caplog.set_level("INFO", "lmcore")
+    with pytest.raises(LmcoreError, match=r"status 3.*out of memory"):
+        toy(smoother="kenlm", lmplz=str(program))
+    assert f"the program {program}" in caplog.text
 
 
 @needs("lmplz")
