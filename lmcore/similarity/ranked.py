@@ -61,9 +61,10 @@ def nearest(data: "Training", source: SimilaritySource, default: int) -> Thesaur
     return data.thesaurus(source).top(k)
 
 
-def search_memory(tokens: int) -> int:
-    """About the peak bytes of a search, for the vocabulary that Heaps' law gives such a text."""
-    return 5000 * min(tokens, 50 * math.isqrt(tokens))
+def search_memory(tokens: int, neighbours: int) -> int:
+    """About the peak bytes of a search and its lists, if the text is raw and so has many words."""
+    words = min(tokens, 100 * math.isqrt(tokens))  # Heaps' law, for French split at white space
+    return words * (2400 + 20 * neighbours)
 
 
 def best_columns(

@@ -17,7 +17,7 @@ from lmcore.similarity.backing import (
     require_suffixes,
 )
 from lmcore.similarity.pairs import mutual_information, pair_counts
-from lmcore.similarity.ranked import nearest, search_memory
+from lmcore.similarity.ranked import list_length, nearest, search_memory
 from lmcore.text.vocabulary import BOS
 
 
@@ -42,7 +42,9 @@ class Dagan(Smoother):
         return self.mode == "backoff"
 
     def memory_needed(self, tokens: int) -> int:
-        return super().memory_needed(tokens) + search_memory(tokens)
+        # With no validation text, a second base is fitted on the tuning text.
+        k = list_length(self.thesaurus, None) or NEIGHBOURS
+        return 3 * super().memory_needed(tokens) // 2 + search_memory(tokens, k)
 
     def fit(self, data: Training) -> Model:
         base = fit_base(data, self.base)

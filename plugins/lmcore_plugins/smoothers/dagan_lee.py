@@ -11,7 +11,7 @@ from lmcore.limits import MAX_ORDER
 from lmcore.similarity.backing import SimilarityBackoff, fit_base, fit_weights, require_suffixes
 from lmcore.similarity.borrowing import BorrowedBigrams, seen_shares
 from lmcore.similarity.pairs import with_values
-from lmcore.similarity.ranked import nearest, search_memory
+from lmcore.similarity.ranked import list_length, nearest, search_memory
 
 NEIGHBOURS = 60  # as in the paper
 SHARPNESSES = (1.0, 2.0, 4.0, 8.0)
@@ -34,7 +34,9 @@ class DaganLee(Smoother):
     """A neighbour weighs its similarity to this power. Unset, it is chosen on validation text."""
 
     def memory_needed(self, tokens: int) -> int:
-        return super().memory_needed(tokens) + search_memory(tokens)
+        # With no validation text, a second base is fitted on the tuning text.
+        k = list_length(self.thesaurus, None) or NEIGHBOURS
+        return 3 * super().memory_needed(tokens) // 2 + search_memory(tokens, k)
 
     def fit(self, data: Training) -> Model:
         tried = SHARPNESSES if self.sharpness is None else (self.sharpness,)
