@@ -88,7 +88,7 @@ class StrongNeighbours(RankedSource):
             scores = np.zeros(found.shape)
             _search(*arrays, totals, effort, span.start, found, scores)
             best = np.lexsort((words[found], -scores))[:, :length]
-            found, scores = (np.take_along_axis(a, best, 1) for a in (found, scores))
+            found, scores = np.take_along_axis(found, best, 1), np.take_along_axis(scores, best, 1)
             starts = np.append(0, np.cumsum(np.count_nonzero(scores, axis=1))).astype(np.int32)
             advance(len(found))
             parts = scores[scores > 0], words[found[scores > 0]], starts
