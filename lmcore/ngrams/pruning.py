@@ -44,7 +44,7 @@ def entropy_prune(
         if threshold is not None:
             keep = costs >= np.log1p(threshold)
         else:
-            keep = _highest(costs, min(size or 0, len(costs)))
+            keep = _highest(costs, int(min(size or 0, len(costs))))
         return _without(model, links, keep)
 
 

@@ -86,6 +86,10 @@ def test_sizes_are_exact_and_load_in_kenlm(tmp_path):
     assert np.array_equal(lmcore.prune(lm, size=10 * whole).score_many(TEST), lm.score_many(TEST))
 
 
+def test_a_size_may_be_written_with_an_exponent():
+    assert len(lmcore.prune(toy(), size=3e2).model.trie) == 300
+
+
 def test_a_model_with_gaps_keeps_its_sums(tmp_path):
     table = random_table(4, 4, contexts=False)
     lm = lmcore.load(written(tmp_path, render(table, 4)))

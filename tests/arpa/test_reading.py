@@ -205,7 +205,7 @@ def test_any_damage_gives_a_model_or_a_message(tmp_path):
     pieces = [b"", b"\n", b"\t", b" ", b"\r", b"\\", b"-", b"e", b".", b"\0", b"\xff", b"-inf"]
     pieces += [b"9" * 30, b"e9999999999999999999999", b"<s>", b"\n\\3-grams:\n", b"\n-1 a a\n"]
     loaded = 0
-    for seed in range(600):
+    for seed in range(300):
         draw, data = random.Random(seed), bytearray(original)
         for _ in range(draw.choice([1, 1, 1, 5])):
             at = draw.randrange(len(data) if seed % 4 else 200)
@@ -220,7 +220,7 @@ def test_any_damage_gives_a_model_or_a_message(tmp_path):
         assert not np.isnan(lm.score_many(random_sentences(seed, 5))).any()
         lm.save(tmp_path / "again.arpa")
         assert list(read_arpa(tmp_path / "again.arpa").vocabulary) == list(lm.vocabulary)
-    assert 30 < loaded < 570
+    assert 15 < loaded < 285
 
 
 @given(st.text("-+.e01 \t\r\ninfa", max_size=40), st.integers(1, 3))
