@@ -1,11 +1,15 @@
 """The figures of docs/arpa.md: the kenlm smoother, pruning and mixing.
 
 Usage: python benchmarks/exchange.py DATA, where DATA holds ptb, wikitext2 and fr-small.
+Pruning is also compared with OpenGrm's, if its programs are on PATH.
 """
 
 import logging
 import math
+import shutil
+import subprocess
 import sys
+import tempfile
 from pathlib import Path
 
 import lmcore
@@ -31,17 +35,31 @@ def through_kenlm(data: Path) -> None:
         print(f"| {corpus} | {' | '.join(cells)} |", flush=True)
 
 
+def by_opengrm(lm: lmcore.LanguageModel, target: int) -> lmcore.LanguageModel:
+    with tempfile.TemporaryDirectory() as folder:
+        lm.save(Path(folder, "whole.arpa"))
+        for command in (
+            "ngramread --ARPA whole.arpa whole.fst",
+            f"ngramshrink --method=relative_entropy --target_number_of_ngrams={target} whole.fst s",
+            "ngramprint --ARPA s small.arpa",
+        ):
+            subprocess.run(command.split(), cwd=folder, check=True)
+        return lmcore.load(Path(folder, "small.arpa"))
+
+
 def pruning(ptb: Path) -> None:
-    print("| Order 3 on ptb | N-grams | Kneser-Ney | Good-Turing |")
+    print("| Order 3 on ptb | N-grams | By count | `lmcore prune` | OpenGrm |")
     train, test = ptb / "train.txt", ptb / "test.txt"
-    models = [lmcore.train(train, 3, name, prune=[0]) for name in ("kneser-ney", "good-turing")]
-    cut = [lmcore.train(train, 3, name, prune=[0, 1]) for name in ("kneser-ney", "good-turing")]
-    rows = [("Whole", models), ("Count pruning, `prune = [0, 1]`", cut)]
-    for target in size(models[0]) // 2, size(cut[0]), 50_000:
-        rows.append((f"`--size {target}`", [lmcore.prune(lm, size=target) for lm in models]))
-    for name, pair in rows:
-        cells = (f"{perplexity(lm, test):.1f}" for lm in pair)
-        print(f"| {name} | {size(pair[0]):,} | {' | '.join(cells)} |", flush=True)
+    for name in "kneser-ney", "good-turing":
+        whole = lmcore.train(train, 3, name, prune=[0])
+        print(f"| `{name}`, whole | {size(whole):,} | {perplexity(whole, test):.1f} | | |")
+        for counts in [0, 0, 1], [0, 1], [0, 5]:
+            cut = lmcore.train(train, 3, name, prune=counts)
+            models = [cut, lmcore.prune(whole, size=size(cut))]
+            if shutil.which("ngramshrink"):
+                models.append(by_opengrm(whole, size(cut)))
+            cells = (f"{perplexity(lm, test):.1f}" for lm in models)
+            print(f"| `prune = {counts}` | {size(cut):,} | {' | '.join(cells)} |", flush=True)
 
 
 def mixing(ptb: Path, wikitext: Path) -> None:
