@@ -14,7 +14,7 @@ from lmcore.text.corpus import Corpus
 ENOUGH_UNITS = 30
 _BLOCK_WORDS = 2000  # about as far as a document's words sway one another
 _MOST_UNITS = 5000  # past this, neighbours are joined: the cost of a draw then stays the same
-_ROUNDING = 1e-6  # models store float32, so a smaller relative difference is none
+_ROUNDING = 2e-5  # models store float32 logarithms, so a smaller relative difference is none
 
 
 def resampling_units(test: Corpus, blocks: bool) -> np.ndarray:

@@ -57,3 +57,10 @@ def test_blocks_are_documents_unless_those_are_long():
     units = resampling_units(read_corpus(["a b c"] * 600), blocks=True)
     assert units.tolist() == np.repeat(range(30), 20).tolist()
     assert resampling_units(read_corpus(["a"] * 12_000), blocks=False).max() < 5000
+
+
+def test_float32_rounding_is_no_difference():
+    bootstrap, values = Bootstrap(np.arange(100), 200, seed=0), np.linspace(200, 300, 100)
+    base = draws(bootstrap, values)
+    assert bootstrap.p_value(250 * (1 + 5e-6), base * (1 + 5e-6), 250, base) == 1
+    assert bootstrap.p_value(250 * (1 + 5e-4), base * (1 + 5e-4), 250, base) < 0.01
