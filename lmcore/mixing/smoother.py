@@ -14,6 +14,7 @@ from lmcore.mixing.fitting import fit_gate
 from lmcore.mixing.gate import Gate
 from lmcore.mixing.mixture import BLOCK, GatedMixture, consult
 from lmcore.mixing.part import Evidence, Part
+from lmcore.mixing.repeats import thin_repeats
 from lmcore.model import Histories
 from lmcore.training import Training
 
@@ -54,6 +55,8 @@ class Mixing(Smoother):
 
         An override may add other views of the same tokens, such as shorter documents.
         """
+        if isinstance(self.base, Mixing):  # its parts are fitted here, and need its views
+            return self.base.tuning_histories(data)
         valid = data.tuning.valid
         return [] if valid is None else [Histories(valid, valid.positions)]
 
@@ -94,6 +97,9 @@ class Mixing(Smoother):
     def _fit_gate(self, data: Training) -> Gate:
         parts = self.parts(data.tuning)
         views = self.tuning_histories(data)
+        if data.tuning.valid is not None:
+            kept = thin_repeats(data.tuning.valid, data.tuning.corpus, data.seed)
+            views = [view[kept[view.positions]] for view in views]
         total = sum(map(len, views))
         if total > MOST_TOKENS:
             random = np.random.default_rng(data.seed)
