@@ -105,12 +105,15 @@ def search(data):
 
 def novels(data):
     folder = data / "fr-novels"
-    text = *sorted(folder.glob("train-*")), "--valid", folder / "valid.txt"
+    text = sorted(folder.glob("train-*"))
+    usual = *"-o 2 --tokenizer fr --min-count 2 --valid".split(), folder / "valid.txt"
+    runs = [(smoother, usual) for smoother in ("kneser-ney", "dagan", "dagan-lee")]
     with tempfile.TemporaryDirectory() as scratch:
-        for smoother in "kneser-ney", "dagan", "dagan-lee":
+        for smoother, options in [*runs, ("dagan", ("-o", "5"))]:
             model = Path(scratch, "model.lm")
-            options = f"--smoother {smoother} -o 2 --tokenizer fr --min-count 2".split()
-            training = run(*LMCORE, "train", *text, *options, "--save", model)
+            training = run(
+                *LMCORE, "train", *text, "--smoother", smoother, *options, "--save", model
+            )
             scoring = run(*LMCORE, "perplexity", model, folder / "test.txt", "--json")
             row(smoother, f"{json.loads(scoring.output)['perplexity']:.1f}", training, scoring)
 
