@@ -106,7 +106,7 @@ def search(data):
 def novels(data):
     folder = data / "fr-novels"
     text = sorted(folder.glob("train-*"))
-    usual = *"-o 2 --tokenizer fr --min-count 2 --valid".split(), folder / "valid.txt"
+    usual = "-o", "2", "--tokenizer", "fr", "--min-count", "2", "--valid", folder / "valid.txt"
     runs = [(smoother, usual) for smoother in ("kneser-ney", "dagan", "dagan-lee")]
     with tempfile.TemporaryDirectory() as scratch:
         for smoother, options in [*runs, ("dagan", ("-o", "5"))]:
