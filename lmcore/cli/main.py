@@ -91,6 +91,10 @@ def run(arguments: list[str]) -> int:
         return 1
     except MemoryError:
         return _fail("out of memory. Try a lower order, or `train --memory`.", 1)
+    except IndexError as error:
+        if str(error) != "index is out of bounds":  # numba's words, from a kernel's bounds check
+            raise
+        return _fail("a model's arrays point outside it. Is it damaged? Run `lmcore check`.", 1)
     except InputError as error:
         return _fail(error, 2)
     except (LmcoreError, OSError) as error:
