@@ -33,7 +33,7 @@ def toy_sentences(count: int, seed: int = 0) -> list[str]:
             topic = random.integers(sizes["n"], size=4)
             lines += [""] * (number > 0)
         words = []
-        for tag in random.choice(["dnv", "danvdn", "dnvpdan", "nvn", "dnpdnvda"]):
+        for tag in str(random.choice(["dnv", "danvdn", "dnvpdan", "nvn", "dnpdnvda"])):
             rank = (random.zipf(1.4) - 1) % sizes[tag]
             on_topic = tag == "n" and random.random() < 0.3
             words.append(f"{tag}{random.choice(topic) if on_topic else rank}")

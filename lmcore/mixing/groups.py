@@ -97,7 +97,9 @@ def _first_groups(vectors: np.ndarray, weights: np.ndarray, size: int, seed: int
     """Cluster the words that have a vector. The others, given by frequency, go in bands."""
     of = np.zeros(len(vectors), int)
     known = vectors.any(axis=1)
-    clusters = min(int(np.ceil(size * weights[known].sum() / weights.sum())), size, known.sum())
+    clusters = min(
+        int(np.ceil(size * weights[known].sum() / weights.sum())), size, int(known.sum())
+    )
     if clusters:
         of[known] = _k_means(vectors[known], weights[known], clusters, seed)
     before = np.cumsum(weights[~known]) - weights[~known]

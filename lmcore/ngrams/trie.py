@@ -143,7 +143,7 @@ def extend(words: np.ndarray, children: np.ndarray, nodes: np.ndarray, targets: 
                 prefetch(words, start + (size >> 1))
                 searches[running, 0], searches[running, 1] = start, size
                 searches[running, 2], searches[running, 3] = targets[i], i
-                running += size > 0
+                running += 1 if size > 0 else 0
         while running:
             left = np.uint64(0)  # unsigned indices spare a test for negative ones
             for k in range(running):
