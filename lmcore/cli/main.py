@@ -1,5 +1,6 @@
 """The `lmcore` command: its list of commands, and how it ends."""
 
+import gc
 import logging
 import os
 import signal
@@ -118,4 +119,7 @@ def main() -> None:
     if os.name == "posix" and signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # as by nohup
         signal.signal(signal.SIGHUP, _terminate)
     sys.stdout.reconfigure(encoding="utf-8")  # type: ignore[union-attr]
-    sys.exit(run(sys.argv[1:]))
+    gc.set_threshold(100_000)  # imports make many objects, and nearly all of them stay
+    status = run(sys.argv[1:])
+    gc.freeze()  # so that exit does not search them for garbage either
+    sys.exit(status)

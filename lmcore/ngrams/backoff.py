@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from lmcore.errors import InputError
-from lmcore.kernels import blocks, kernel, parallel_map, prefetch
+from lmcore.kernels import blocks, kernel, parallel_map, prefetch, unchecked_kernel
 from lmcore.model import PAD, Histories, Model, Step
 from lmcore.ngrams.trie import NONE, Trie, extend
 from lmcore.storage.stored import require
@@ -140,7 +140,7 @@ class BackoffModel(Model, kind="backoff"):
         return self
 
 
-@kernel
+@unchecked_kernel
 def _score(
     words: np.ndarray,
     children: np.ndarray,
@@ -155,34 +155,34 @@ def _score(
 ) -> None:
     """Score tokens[start:stop] from the shortest n-gram up: a longer match replaces the score,
     and a longer context that lacks the word adds its weight."""
-    room = min(_RUN, stop - start) + order
-    nodes, longer, best = (
-        np.empty(room, np.int64),
-        np.empty(room, np.int64),
-        np.empty(room, np.int64),
-    )
+    scratch = np.empty((3, min(_RUN, stop - start) + order), np.int64)
     for run in range(start, stop, _RUN):
-        first, last = max(run - order + 1, 0), min(run + _RUN, stop)
-        for i in range(first, last):
-            nodes[i - first] = best[i - first] = tokens[i]
-        for i in range(run, last):
-            scores[i], orders[i] = 0.0, tokens[i] != PAD and tokens[i] != BOS
+        last = min(run + _RUN, stop)
+        text = tokens[max(run - order + 1, 0) : last]
+        skip = len(text) - (last - run)  # tokens that are here only as history
+        sums, matched, best = scores[run:last], orders[run:last], scratch[2]
+        nodes, longer = scratch[0, : len(text)], scratch[1, : len(text)]
+        for i in range(len(text)):
+            nodes[i] = text[i]
+        for i in range(len(sums)):
+            word = best[i] = text[skip + i]
+            sums[i], matched[i] = 0.0, word != PAD and word != BOS
         for n in range(2, order + 1):
             longer[0] = NONE
-            for k in range(1, last - first):
-                longer[k] = nodes[k - 1]
-            extend(words, children, longer[1 : last - first], tokens[first + 1 : last])
-            for i in range(max(run, first + 1), last):
-                node, context = longer[i - first], nodes[i - first - 1]
-                if node != NONE:
-                    best[i - first], scores[i], orders[i] = node, 0.0, n
-                elif orders[i] and 0 <= context < len(backoff):
-                    scores[i] += backoff[context]
+            for i in range(len(text) - 1):
+                longer[i + 1] = nodes[i]
+            extend(words, children, longer, text)
+            found = longer[skip:]
+            for i in range(len(sums)):
+                if found[i] != NONE:
+                    best[i], sums[i], matched[i] = found[i], 0.0, n
+                elif matched[i] and skip + i and 0 <= nodes[skip + i - 1] < len(backoff):
+                    sums[i] += backoff[nodes[skip + i - 1]]
             nodes, longer = longer, nodes
-        for i in range(run, last):
-            prefetch(log10, best[min(i + 16, last - 1) - first])
-            if orders[i]:
-                scores[i] += log10[best[i - first]]
+        for i in range(len(sums)):
+            prefetch(log10, best[min(i + 16, len(sums) - 1)])
+            if matched[i]:
+                sums[i] += log10[best[i]] if 0 <= best[i] < len(log10) else np.nan
 
 
 @kernel

@@ -139,7 +139,9 @@ def extend(words: np.ndarray, children: np.ndarray, nodes: np.ndarray, targets: 
             node, nodes[i] = nodes[i], NONE
             if 0 <= node < len(children) - 1 and targets[i] != BOS:
                 start = np.int64(children[node])
-                size = min(children[node + 1], len(words)) - start
+                # Children are distinct and sorted, so word w is among the first w + 1. Frequent
+                # words have low ids, which makes most searches short.
+                size = min(min(children[node + 1], len(words)) - start, targets[i] + 1)
                 prefetch(words, start + (size >> 1))
                 searches[running, 0], searches[running, 1] = start, size
                 searches[running, 2], searches[running, 3] = targets[i], i

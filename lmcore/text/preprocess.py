@@ -11,7 +11,7 @@ from typing import Any, Self
 import numpy as np
 
 from lmcore.errors import InputError
-from lmcore.storage.files import open_bytes
+from lmcore.storage.files import open_bytes, without_marks
 from lmcore.storage.stored import Stored, require
 from lmcore.text.sentences import BREAK, mark_sentences
 from lmcore.text.settings import TextSettings
@@ -29,7 +29,6 @@ _TOKENIZERS = {
 }
 _SWITCHES = ("lowercase", "digits", "sentences", "normalize")
 _DIGIT = re.compile(r"\d")
-_BYTE_ORDER_MARK = "\ufeff"
 
 
 @dataclass(eq=False)
@@ -97,7 +96,7 @@ class Preprocessor(Stored, kind="preprocessor"):
         The result need not be in NFC: the reader composes each distinct word once.
         """
         if self.tokenizer == "whitespace" and not self.sentences:
-            text = text.replace(_BYTE_ORDER_MARK, "")
+            text = without_marks(text)
             text = _DIGIT.sub("0", text) if self.digits else text
             return text.lower() if self.lowercase else text
 
@@ -113,7 +112,7 @@ class Preprocessor(Stored, kind="preprocessor"):
         return text.lower() if self.lowercase and not tokenizer.folds_first else text
 
     def _before_cut(self, text: str) -> str:
-        text = self._tokenizer.clean(text.replace(_BYTE_ORDER_MARK, "").replace(BREAK, " "))
+        text = self._tokenizer.clean(without_marks(text).replace(BREAK, " "))
         text = unicodedata.normalize("NFC", text) if self.normalize else text
         text = _DIGIT.sub("0", text) if self.digits else text
         text = mark_sentences(text) if self.sentences else text

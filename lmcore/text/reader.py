@@ -129,7 +129,7 @@ def encode_each(
         split = [lines_of(document) or [""] for document in documents]
         first_lines = np.cumsum([0, *map(len, split)])
         text = "".join(line + "\n" for lines in split for line in lines)
-    block = Block(text.replace("\ufeff", ""), source, line, "line", True)
+    block = Block(text, source, line, "line", True)
     piece = encode(block, preprocessor, keep_blank=True)
     return piece, piece.lines[first_lines]
 
