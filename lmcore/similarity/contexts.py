@@ -3,6 +3,7 @@
 from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from lmcore.kernels import parallel_map
 from lmcore.text.corpus import Corpus
@@ -71,5 +72,6 @@ def reduce(vectors: "csr_array", dimensions: int, seed: int = 0) -> np.ndarray:
     from sklearn.utils.extmath import randomized_svd
 
     rank = min(dimensions, *vectors.shape)
-    left, values, _ = randomized_svd(vectors, rank, n_iter=3, random_state=seed % 2**32)
+    with threadpool_limits(1):  # or the rounding, and so the model, would depend on the cores
+        left, values, _ = randomized_svd(vectors, rank, n_iter=3, random_state=seed % 2**32)
     return left * np.sqrt(values)

@@ -2,6 +2,7 @@ from itertools import permutations
 
 import numpy as np
 import pytest
+from threadpoolctl import threadpool_limits
 
 import lmcore
 from lmcore import Histories, InputError, SimilaritySource, Smoother, Thesaurus, Training
@@ -174,3 +175,14 @@ def test_it_is_far_below_kneser_ney_on_real_text(ptb):
     model = lmcore.train(lines, 4, "similarity", valid=valid[:600]).model
     text = read_corpus(test[:600]).recode(model.vocabulary)
     assert perplexity(model, text) < 0.9 * perplexity(model.base, text)
+
+
+def test_the_model_does_not_depend_on_the_number_of_threads(ptb, monkeypatch):
+    lines = (ptb / "train.txt").read_text().splitlines()[:2500]
+    scores = []
+    for threads in (1, 2):
+        monkeypatch.setenv("LMCORE_THREADS", str(threads))
+        with threadpool_limits(threads):
+            lm = lmcore.train(lines[:2000], 2, "similarity", valid=lines[2000:], groups=[30])
+        scores.append(lm.score_many(lines[-20:]).tolist())
+    assert scores[0] == scores[1]
