@@ -1,7 +1,6 @@
 """Writing a back-off model as an ARPA file, by slices of its arrays and in bounded memory."""
 
 import logging
-from collections.abc import Iterator
 from functools import partial
 
 import numpy as np
@@ -9,7 +8,7 @@ import numpy as np
 from lmcore.errors import InputError
 from lmcore.kernels import blocks, cores, kernel, prefetch, stream_map
 from lmcore.ngrams.backoff import BackoffModel
-from lmcore.ngrams.trie import NONE, Trie
+from lmcore.ngrams.trie import NONE, Run, Trie
 from lmcore.ngrams.union import suffix_links, with_suffixes
 from lmcore.progress import progress
 from lmcore.storage.files import PathLike, open_output
@@ -24,9 +23,6 @@ _BLOCK = 1 << 15  # n-grams
 _NUMBER = 24  # bytes of the longest number, with its separator
 _POWERS = 10.0 ** np.arange(19)
 _TAB, _NEWLINE, _SPACE, _MINUS, _POINT, _ZERO = b"\t\n -.0"
-
-_Run = tuple[slice, np.ndarray, np.ndarray]
-"""Some nodes of one order, their contexts as rows of ids, and how many nodes each context has."""
 
 
 def write_arpa(model: BackoffModel, path: PathLike) -> None:
@@ -47,7 +43,7 @@ def write_arpa(model: BackoffModel, path: PathLike) -> None:
     if "<UNK>" in model.vocabulary.words:
         logger.warning("KenLM will take the word <UNK> for <unk>. Write <unk> in the text.")
 
-    def lines(n: int, run: _Run) -> tuple[int, np.ndarray]:
+    def lines(n: int, run: Run) -> tuple[int, np.ndarray]:
         nodes, contexts, sizes = run
         words = np.array(trie.words[nodes])
         values = np.zeros((1 + (n < len(counts)), len(words)), np.float32)
@@ -65,7 +61,7 @@ def write_arpa(model: BackoffModel, path: PathLike) -> None:
         file.write(f"\\data\\\n{header}".encode())
         for n, count in enumerate(counts, 1):
             file.write(f"\n\\{n}-grams:\n".encode())
-            runs = _runs(trie, n, first if n == 1 else 0) if count else ()
+            runs = trie.runs(n, _BLOCK, first) if count else ()
             for written, text in stream_map(partial(lines, n), runs, min(cores(), 8)):
                 file.write(text.data)
                 advance(written)
@@ -95,22 +91,6 @@ def _is_closed(model: BackoffModel) -> bool:
         return False
     longer = blocks(len(trie), 1 << 20, trie.level(1).stop)
     return not any((trie.words[span] == UNK).any() for span in longer)
-
-
-def _runs(trie: Trie, n: int, first: int = 0) -> Iterator[_Run]:
-    """The n-grams in order. Their contexts are spelt again from the orders below."""
-    if n == 1:
-        for span in blocks(trie.level(1).stop, _BLOCK, first):
-            yield span, np.empty((1, 0), np.int32), np.array([span.stop - span.start], np.int64)
-        return
-    for parents, shorter, sizes in _runs(trie, n - 1):
-        contexts = np.column_stack([shorter.repeat(sizes, axis=0), trie.words[parents]])
-        starts = trie.children[parents.start : parents.stop + 1].astype(np.int64)
-        for span in blocks(int(starts[-1]), _BLOCK, int(starts[0])):
-            low = np.searchsorted(starts, span.start, "right") - 1
-            high = np.searchsorted(starts, span.stop)
-            inside = starts[low : high + 1].clip(span.start, span.stop)
-            yield span, contexts[low:high], np.diff(inside)
 
 
 @kernel

@@ -14,6 +14,9 @@ from lmcore.text.vocabulary import BOS
 NONE = -1
 """The node of an n-gram that is not in the trie."""
 
+Run = tuple[slice, np.ndarray, np.ndarray]
+"""Some nodes of one order, their contexts as rows of ids, and how many nodes each context has."""
+
 _LANES = 256
 
 
@@ -70,17 +73,24 @@ class Trie(Stored, kind="trie"):
             for first, last in itertools.pairwise(edges):
                 yield slice(span.start + first, span.start + last), starts[first : last + 1]
 
-    def spelt_blocks(self, n: int, size: int) -> Iterator[tuple[slice, np.ndarray]]:
-        """Runs of nodes of order n with their ids, a row each. The arrays are read by slices."""
+    def runs(self, n: int, size: int, first: int = 0) -> Iterator[Run]:
+        """The nodes of order n in turn, from `first` on. The arrays are read by slices."""
         if n == 1:
-            for span in blocks(self.level(1).stop, size):
-                yield span, np.arange(span.start, span.stop, dtype=np.int32)[:, None].copy()
+            for span in blocks(self.level(1).stop, size, first):
+                yield span, np.empty((1, 0), np.int32), np.array([span.stop - span.start], np.int64)
             return
-        for contexts, spelt in self.spelt_blocks(n - 1, size):
-            starts = self.children[contexts.start : contexts.stop + 1].astype(np.int64)
-            for span in blocks(int(starts[-1]), size, int(starts[0])):
-                sizes = np.diff(starts.clip(span.start, span.stop))
-                yield span, np.column_stack([np.repeat(spelt, sizes, axis=0), self.words[span]])
+        for parents, contexts in self.spelt_blocks(n - 1, size):
+            starts = self.children[parents.start : parents.stop + 1].astype(np.int64)
+            for span in blocks(int(starts[-1]), size, max(int(starts[0]), first)):
+                low = np.searchsorted(starts, span.start, "right") - 1
+                high = np.searchsorted(starts, span.stop)
+                inside = starts[low : high + 1].clip(span.start, span.stop)
+                yield span, contexts[low:high], np.diff(inside)
+
+    def spelt_blocks(self, n: int, size: int) -> Iterator[tuple[slice, np.ndarray]]:
+        """`runs`, with a row of ids for each node."""
+        for span, contexts, sizes in self.runs(n, size):
+            yield span, np.column_stack([contexts.repeat(sizes, axis=0), self.words[span]])
 
     def find(self, parents: np.ndarray, words: np.ndarray) -> np.ndarray:
         """The node that extends each parent by each word. NONE or PAD gives NONE."""
