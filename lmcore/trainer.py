@@ -30,7 +30,7 @@ from lmcore.text.preprocess import Preprocessor
 from lmcore.text.reader import read_corpus
 from lmcore.text.settings import Reading, TextSettings
 from lmcore.text.sources import Text
-from lmcore.text.vocabulary import BOS, EOS, SPECIAL, UNK, Vocabulary
+from lmcore.text.vocabulary import BOS, EOS, Vocabulary
 from lmcore.text.word_list import VocabularyLimits, read_word_list
 from lmcore.training import Training
 
@@ -129,9 +129,7 @@ def fit(smoother: Smoother, data: Training) -> LanguageModel:
     model = data.fit(smoother)
     counts = data.frequencies()
     words = int(counts.sum() - counts[BOS] - counts[EOS])
-    # Good and Turing: new text has about as many new words as this one has words seen once.
-    unknown = counts[UNK] + np.count_nonzero(counts[len(SPECIAL) :] == 1)
-    text = {"words": words, "sentences": int(counts[EOS]), "unknown_rate": unknown / max(words, 1)}
+    text = {"words": words, "sentences": int(counts[EOS]), "unknown_rate": data.unknown_rate()}
     return LanguageModel(model, data.preprocessor, {"smoother": smoother.recipe(), "text": text})
 
 

@@ -9,6 +9,7 @@ import numpy as np
 
 from lmcore.components.smoother import Smoother
 from lmcore.components.source import SimilaritySource
+from lmcore.errors import InputError
 from lmcore.model import Model
 from lmcore.ngrams.counts import Counts
 from lmcore.ngrams.parts import count_corpus
@@ -16,7 +17,7 @@ from lmcore.storage.workspace import Workspace
 from lmcore.text.corpus import Corpus
 from lmcore.text.preprocess import Preprocessor
 from lmcore.text.split import held_out_sentences
-from lmcore.text.vocabulary import UNK
+from lmcore.text.vocabulary import BOS, EOS, SPECIAL, UNK
 
 if TYPE_CHECKING:
     from lmcore.cluster import Cluster
@@ -94,6 +95,7 @@ class Training:
         if there is only one sentence.
         """
         if self.valid is not None:
+            self._check_validation(self.valid)
             return self
         chosen = held_out_sentences(self.corpus, seed=self.seed)
         rest, held = self.corpus.select(~chosen, self.workspace), self.corpus.select(chosen)
@@ -113,3 +115,18 @@ class Training:
             preprocessor=self.preprocessor,
             workspace=self.workspace,
         )
+
+    def unknown_rate(self) -> float:
+        """Good and Turing: new text has about as many new words as this has words seen once."""
+        counts = self.frequencies()
+        unknown = counts[UNK] + np.count_nonzero(counts[len(SPECIAL) :] == 1)
+        return float(unknown / max(counts.sum() - counts[BOS] - counts[EOS], 1))
+
+    def _check_validation(self, valid: Corpus) -> None:
+        """Weights fitted on another kind of text would make a model far worse than its base."""
+        share = valid.frequencies[UNK] / max(valid.word_count, 1)
+        if valid.word_count >= 100 and share > 0.5 + self.unknown_rate():
+            raise InputError(
+                f"{share:.0%} of the validation words are not in the training text, so no weights "
+                "can be fitted on them. Check its language, case and tokenisation, or leave it out."
+            )

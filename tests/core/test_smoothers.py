@@ -144,3 +144,10 @@ def test_the_conformance_check_catches(fault, message):
 
     with pytest.raises(ConformanceError, match=message):
         check_smoother(Broken)
+
+
+@pytest.mark.parametrize("name", ["jelinek-mercer", "dagan", "similarity", "bursty"])
+def test_validation_text_of_another_kind_is_refused(name):
+    valid = [line.upper() for line in toy_sentences(50, seed=1)]
+    with pytest.raises(lmcore.InputError, match="100% of the validation words"):
+        lmcore.train(toy_sentences(200), smoother=name, valid=valid)
