@@ -30,8 +30,7 @@ def write_arpa(model: BackoffModel, path: PathLike) -> None:
     if model.vocabulary.imported:  # only other tools leave suffixes out
         model = _loadable(model)
     trie = model.trie
-    spelling = np.append(model.vocabulary.text, np.uint8(_NEWLINE))
-    starts = np.append(0, np.flatnonzero(spelling == _NEWLINE) + 1)
+    spelling, starts = model.vocabulary.spelling()
     lengths = np.diff(starts)
     if lengths.min() < 2 or np.isin(spelling, list(b" \t\r")).any():
         raise InputError("ARPA cannot hold a word that is empty or has a blank in it")

@@ -27,8 +27,7 @@ Rows = tuple[np.ndarray, np.ndarray]  # n-grams of one order, a row of ids each,
 
 def write_counts(counts: Counts, path: PathLike) -> None:
     """Write every order in turn. The first line is the count of `<s>`, which marks the format."""
-    text = np.append(counts.vocabulary.text, np.uint8(ord("\n")))
-    starts = np.append(0, np.flatnonzero(text == ord("\n")) + 1)
+    text, starts = counts.vocabulary.spelling()
     lengths = np.diff(starts)
 
     def lines(block: tuple[slice, np.ndarray]) -> np.ndarray:

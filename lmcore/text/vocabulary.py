@@ -75,6 +75,11 @@ class Vocabulary(Stored, kind="vocabulary"):
     def _lexicon(self) -> Lexicon:
         return Lexicon(self.text.tobytes())
 
+    def spelling(self) -> tuple[np.ndarray, np.ndarray]:
+        """The words with a newline after each, and where each starts, followed by the length."""
+        text = np.append(self.text, np.uint8(NEWLINE))
+        return text, np.append(0, np.flatnonzero(text == NEWLINE) + 1)
+
     def has_twins(self) -> bool:
         """Whether some words differ only in their Unicode form."""
         text = self.text.tobytes().decode()
