@@ -22,14 +22,14 @@ from lmcore.ngrams.count_file import holds_counts, read_counts
 from lmcore.ngrams.discounting import Discounting
 from lmcore.registry import with_files
 from lmcore.storage import container
-from lmcore.storage.files import PathLike, expand, suffix
+from lmcore.storage.files import PathLike, suffix
 from lmcore.storage.memory import LEAST, default_bound, parse_size, size_text
 from lmcore.storage.workspace import Workspace
 from lmcore.text.corpus import Corpus
 from lmcore.text.preprocess import Preprocessor
 from lmcore.text.reader import read_corpus
 from lmcore.text.settings import Reading, TextSettings
-from lmcore.text.sources import Text
+from lmcore.text.sources import Text, named_files
 from lmcore.text.vocabulary import BOS, EOS, Vocabulary
 from lmcore.text.word_list import VocabularyLimits, read_word_list
 from lmcore.training import Training
@@ -149,7 +149,7 @@ def preparing(
     fixed = (
         None if vocabulary is None else read_word_list(vocabulary, preprocessor, options.encoding)
     )
-    files = _files(text)
+    files = named_files(text)
     for file in files:
         if suffix(file) == ".arpa":
             raise InputError(f"{file} is a model, not text. To change its format: lmcore convert")
@@ -190,17 +190,6 @@ def preparing(
             )
         corpus = _renumbered(corpus, options, fixed, workspace)
         yield Training(corpus, held, workspace=workspace, cluster=cluster, **shared)
-
-
-def _files(text: Text) -> list[Path]:
-    """The files that are named outright. An iterator is left unread."""
-    if isinstance(text, str | os.PathLike):
-        return expand([text])
-    if isinstance(text, list | tuple) and text:
-        first = text[0]
-        if isinstance(first, os.PathLike) or (isinstance(first, str) and os.path.isfile(first)):
-            return expand(text)
-    return []
 
 
 def _most_tokens(smoother: Smoother, bound: int) -> int:

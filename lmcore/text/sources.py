@@ -10,6 +10,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from itertools import chain, islice
+from pathlib import Path
 from typing import IO, Any
 
 from lmcore.errors import InputError, did_you_mean
@@ -151,6 +152,15 @@ def text_blocks(text: Text, reading: Reading) -> Iterator[Block]:
         lines = "".join(as_line(sentence).removesuffix("\n") + "\n" for sentence in batch)
         yield Block(lines, "the sentences", number, reading.documents, number == 1)
         number += len(batch)
+
+
+def named_files(text: Text) -> list[Path]:
+    """The files that `text_blocks` would read, if they are named outright: it reads no iterator."""
+    if isinstance(text, str | os.PathLike):
+        return expand([text])
+    if isinstance(text, list | tuple) and text and _names_files(text[0]):
+        return expand(text)
+    return []
 
 
 def _names_files(item: Any) -> bool:

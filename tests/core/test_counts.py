@@ -122,3 +122,11 @@ def test_counted_words_are_folded_as_scored_ones_will_be(cli, tmp_path):
 def test_words_that_share_their_first_bytes_stay_apart(stems):
     words = [stem + end for stem in stems for end in ("", "a", "\x01", "aaaaaaaa")] * 2
     assert list(read_corpus([words]).lines()) == [words]
+
+
+@pytest.mark.parametrize("pattern", ["counted", "counted/*"])
+def test_count_files_are_known_in_a_list_of_folders_or_globs(cli, text, tmp_path, pattern):
+    (tmp_path / "counted").mkdir()
+    cli("count", text, "--save", tmp_path / "counted" / "a")
+    expected = lmcore.train(text).score("d0 n1")
+    assert lmcore.train([str(tmp_path / pattern)]).score("d0 n1") == pytest.approx(expected)
