@@ -26,7 +26,7 @@ def smoothers():
 
 
 @pytest.mark.parametrize(
-    "path", sorted(HERE.glob("v*/*.lm")), ids=lambda p: f"{p.parent.name}-{p.stem}"
+    "path", sorted(HERE.glob("v?/*.lm")), ids=lambda p: f"{p.parent.name}-{p.stem}"
 )
 def test_a_saved_model_scores_as_it_did(path):
     expected = json.loads((path.parent / "scores.json").read_text())[path.stem]
