@@ -35,7 +35,7 @@ _HOMES = {
     "compare": "experiment.run",
     "distill": "api.distilling",
     "hookimpl": "hookspecs",
-    "load": "api.language_model",
+    "load": "api.loading",
     "mix": "api.adapting",
     "prune": "api.adapting",
     "train": "api.trainer",
@@ -59,7 +59,7 @@ if TYPE_CHECKING:
     from lmcore.api.checking import check as check
     from lmcore.api.distilling import distill as distill
     from lmcore.api.language_model import LanguageModel as LanguageModel
-    from lmcore.api.language_model import load as load
+    from lmcore.api.loading import load as load
     from lmcore.api.trainer import train as train
     from lmcore.base.errors import InputError as InputError
     from lmcore.base.errors import LmcoreError as LmcoreError

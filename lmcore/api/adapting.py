@@ -8,7 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from lmcore.api.language_model import LanguageModel, load
+from lmcore.api.language_model import LanguageModel
+from lmcore.api.loading import load
 from lmcore.api.scoring import Totals
 from lmcore.base.errors import InputError
 from lmcore.base.threads import blocks

@@ -4,7 +4,8 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from lmcore.api.language_model import load
+from lmcore.api.loading import load
+from lmcore.api.model_files import FORMATS, format_to_read
 from lmcore.base.errors import InputError
 from lmcore.base.progress import progress
 from lmcore.base.threads import blocks
@@ -21,7 +22,7 @@ from lmcore.ngrams.sampling import sampled_text
 from lmcore.ngrams.trie import Trie
 from lmcore.ngrams.union import with_suffixes
 from lmcore.storage.files import PathLike
-from lmcore.storage.kind import NATIVE, Kind, kind_of
+from lmcore.storage.kind import Kind
 from lmcore.text.vocabulary import EOS, UNK
 
 _EXAMPLES = 5
@@ -69,12 +70,11 @@ def check(path: PathLike, *, tolerance: float = 1e-3, encoding: str = "utf-8") -
         raise InputError(f"--tolerance lies between 0 and 1, not {tolerance}")
     findings, remarks = Findings(), None
     model: Model
-    if (kind := kind_of(path)) is Kind.KENLM:
+    if FORMATS[kind := format_to_read(path)].mapped:
         model = load(path, encoding=encoding).model
-    elif kind not in NATIVE:
-        model, remarks = parse_arpa(path, encoding)
     else:
-        model = load(path, verify=True).model
+        model, remarks = parse_arpa(path, encoding)
+    if kind is Kind.MODEL:
         findings.notes.append("The checksums of all arrays match.")
     with progress("Checking"):
         if isinstance(model, KenLMBinary):

@@ -1,47 +1,33 @@
 """A model with its tokeniser: the object that users train, load and score strings with."""
 
-import logging
 import math
 import os
 from collections.abc import Hashable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from itertools import islice
-from pathlib import Path
 from typing import Any, Literal, overload
 
 import numpy as np
 
 from lmcore.api.encoding import history_ids, sentence_ids
+from lmcore.api.saving import save_model
 from lmcore.api.scored import Scored
 from lmcore.api.scoring import UnknownWordWatch, text_totals
 from lmcore.api.stepping import State, Stepper, packed, unpacked
 from lmcore.api.word_scores import word_scores
 from lmcore.base.errors import InputError
 from lmcore.base.threads import stream_map
-from lmcore.components.base import without_folders
-from lmcore.components.registry import installed, with_files
-from lmcore.formats.kenlm.layout import MOST_BITS
-from lmcore.formats.kenlm.model import KenLMBinary
-from lmcore.formats.kenlm.reader import is_kenlm, map_kenlm, read_kenlm
 from lmcore.model import Histories, Model, perplexity_of
-from lmcore.ngrams.backoff import BackoffModel
 from lmcore.ngrams.sampling import continuations
-from lmcore.storage import container
 from lmcore.storage.files import PathLike
-from lmcore.storage.kind import NATIVE, Kind, kind_of, kind_to_write
-from lmcore.storage.outputs import Output
-from lmcore.storage.snapshot import Snapshot, stamp, unchanged
+from lmcore.storage.snapshot import Snapshot, stamp
 from lmcore.storage.stored import Stored
-from lmcore.storage.workspace import Workspace
-from lmcore.storage.writing import check_output
 from lmcore.text.corpus import Corpus
 from lmcore.text.preprocess import Preprocessor
 from lmcore.text.reader import encode_documents
 from lmcore.text.settings import Reading
 from lmcore.text.sources import Text, as_line, names_files
 from lmcore.text.vocabulary import BOS, UNK, Vocabulary
-
-logger = logging.getLogger(__name__)
 
 Sentence = str | bytes | Sequence[str] | Sequence[bytes]
 
@@ -71,7 +57,7 @@ class LanguageModel(Stored, kind="language-model"):
         if not all(isinstance(part, kind) for part, kind in parts):
             raise TypeError("a language model is a Model, a Preprocessor and a recipe")
         self._file: Snapshot | None = None  # what it was loaded from
-        self._plugins: list[Path] = []  # the local plugin files that it was loaded with
+        self._reopen: Any = None
         self._unwrap = False
         self._watch = UnknownWordWatch()
         self._stepper: Stepper | None = None
@@ -338,124 +324,12 @@ class LanguageModel(Stored, kind="language-model"):
     def __reduce_ex__(self, protocol: Any) -> Any:
         # A loaded model is pickled as its path, so that processes share the file's memory.
         if self._file and stamp(self._file.path) == self._file.stamp:
-            return _rebuilt, (self._file, self._file.verified, self.preprocessor, self._plugins)
+            return self._reopen, (self.preprocessor,)
         return super().__reduce_ex__(protocol)
 
     def __repr__(self) -> str:
         name = self.recipe.get("smoother", {}).get("use", self.model.kind)
         return f"<LanguageModel: {name}, order {self.order}, {len(self.vocabulary):,} words>"
-
-
-def format_to_write(path: PathLike, quantize: int | None) -> Kind:
-    """The format that a model's name asks for. Call it before the work, to refuse a wrong one."""
-    if (kind := kind_to_write(path)) is not Kind.ARPA:
-        container.check_name(path)
-    if quantize is None:
-        return kind
-    if kind is not Kind.KENLM:
-        raise InputError(f"--quantize makes a KenLM trie: end {path} in .bin, .binary or .klm")
-    if not isinstance(quantize, int | np.integer) or not 2 <= quantize <= MOST_BITS:
-        raise InputError(f"--quantize takes from 2 to {MOST_BITS} bits, such as 8, not {quantize}")
-    return kind
-
-
-def save_model(
-    lm: LanguageModel, path: PathLike, quantize: int | None, workspace: Workspace | None = None
-) -> None:
-    """`lm.save`, within the memory bound of the workspace that the model was trained in."""
-    check_output(path, kind=Output.MODEL)
-    kind, model = format_to_write(path, quantize), lm.model
-    if kind is Kind.ARPA:
-        from lmcore.formats.arpa.writer import write_arpa
-
-        write_arpa(BackoffModel.of(model), path, lm.preprocessor)
-    elif kind is Kind.KENLM:
-        from lmcore.formats.kenlm.writer import write_kenlm
-
-        write_kenlm(BackoffModel.of(model), path, quantize and int(quantize), workspace)
-        if flags := " ".join(lm.preprocessor.flags()):
-            logger.warning(f"A KenLM binary cannot hold text settings. Score {path} with: {flags}")
-    else:
-        if isinstance(model, KenLMBinary) and not model.layout.hashed:
-            model = model.as_backoff()
-        container.write(path, replace(lm, model=model, recipe=without_folders(lm.recipe)))
-
-
-def load(
-    path: PathLike | Snapshot,
-    *,
-    verify: bool = True,
-    copy: bool = True,
-    encoding: str = "utf-8",
-    plugins: PathLike | Iterable[PathLike] = (),
-    tokenizer: str | None = None,
-    tokenizer_model: PathLike | None = None,
-    language: str | None = None,
-    lowercase: bool | None = None,
-    uppercase: bool | None = None,
-    digits: bool | None = None,
-    sentences: bool | None = None,
-    normalize: bool | None = None,
-    unwrap: bool = False,
-) -> LanguageModel:
-    """Open a saved model: `load("model.lm")`, or `load("model.arpa.gz", lowercase=True)`.
-
-    The keywords from `tokenizer` on replace the text settings that the file holds.
-
-    Args:
-        path: A native file or a KenLM binary, which is mapped into memory, or an ARPA file.
-        verify: Compare the checksums of a native file. Without this, damage gives wrong scores.
-        copy: Map a private copy of the file. Without this, the file itself is mapped: all programs
-            share its memory, but writing over it, as `cp` does, corrupts them.
-        encoding: The encoding of an ARPA file, or of the words in a KenLM binary.
-        plugins: Local plugin files that define the model's classes.
-        tokenizer: "whitespace", "fr", "en", "nltk", "char" or "sentencepiece".
-        tokenizer_model: The model file of the sentencepiece tokeniser.
-        language: A code such as "de", for that language's sentence ends and case folding.
-        lowercase: Fold case.
-        uppercase: Fold the text that is scored to upper case. The model's words do not change.
-        digits: Replace each digit by 0.
-        sentences: Split lines into sentences.
-        normalize: Compose accents (Unicode NFC).
-        unwrap: The default of `evaluate`'s `unwrap`. It describes files, so it is never saved.
-    """
-    files = _imported(plugins)
-    if isinstance(path, Snapshot):  # a native file that the command line has opened
-        loaded = _rebuilt(path, verify)
-    elif (kind := kind_of(path)) is Kind.KENLM:
-        loaded = _from_kenlm(map_kenlm(path, copy), encoding)
-    elif kind not in NATIVE:
-        from lmcore.formats.arpa.reader import read_arpa
-
-        with unchanged(path):
-            model, preprocessor = read_arpa(path, encoding)
-        loaded = LanguageModel(model, preprocessor, {"imported": Path(path).name})
-    else:
-        loaded = _rebuilt(container.opened(path, copy), verify)
-    loaded._plugins, loaded._unwrap = files, unwrap
-    settings = {
-        "tokenizer": tokenizer,
-        "tokenizer_model": tokenizer_model,
-        "language": language,
-        "lowercase": lowercase,
-        "uppercase": uppercase,
-        "digits": digits,
-        "sentences": sentences,
-        "normalize": normalize,
-    }
-    if settings := {name: value for name, value in settings.items() if value is not None}:
-        loaded.preprocessor = loaded.preprocessor.updated(settings)
-    return loaded
-
-
-def _imported(plugins: PathLike | Iterable[PathLike]) -> list[Path]:
-    """Import local plugin files, and give their full paths."""
-    files = list(map(Path, [plugins] if isinstance(plugins, str | os.PathLike) else plugins))
-    failures = with_files(files).failures if files else {}
-    for file in files:
-        if str(file) in failures:
-            raise InputError(f"the plugin {file} failed to load: {failures[str(file)]}")
-    return [file.resolve() for file in files]
 
 
 def _one_sentence(sentence: Sentence) -> str:
@@ -478,33 +352,6 @@ def _is_path(line: str) -> bool:
     """A line of prose may end in a file's name, or be a link or a slash, and is none of these."""
     could_be = " " not in line and "://" not in line and bool(line.strip("./"))
     return names_files(line) if could_be else os.path.isfile(line)
-
-
-def _from_kenlm(file: Snapshot, encoding: str = "utf-8") -> LanguageModel:
-    model = read_kenlm(file, encoding)
-    # If the file lists a word in two Unicode forms, composing accents would hide one of them.
-    preprocessor = Preprocessor(normalize=not model.vocabulary.has_twins())
-    loaded = LanguageModel(model, preprocessor, {"imported": Path(file.name).name})
-    loaded._file = file if encoding == "utf-8" else None  # `_rebuilt` knows no other
-    return loaded
-
-
-def _rebuilt(
-    file: Snapshot,
-    verify: bool,
-    preprocessor: Preprocessor | None = None,
-    plugins: Sequence[Path] = (),
-) -> LanguageModel:
-    files = _imported(plugins)
-    if is_kenlm(file):
-        loaded = _from_kenlm(file)
-    else:
-        loaded = container.read(file, verify=verify, load_plugins=installed)
-    if not isinstance(loaded, LanguageModel):
-        raise container.damaged(file.name, "it holds no language model")
-    loaded._file, loaded._plugins = file, files
-    loaded.preprocessor = preprocessor or loaded.preprocessor
-    return loaded
 
 
 def _batches(sentences: Iterable[Sentence]) -> Iterator[list[str]]:

@@ -9,7 +9,8 @@ from functools import lru_cache
 from pathlib import Path
 from typing import IO, Any, Self
 
-from lmcore.api.language_model import LanguageModel, load
+from lmcore.api.language_model import LanguageModel
+from lmcore.api.loading import load
 from lmcore.api.scored import LINE_COLUMNS, Scored, finite
 from lmcore.api.scoring import Totals
 from lmcore.api.word_scores import WORD_COLUMNS, word_scores

@@ -13,7 +13,8 @@ from typing import Any
 import numpy as np
 from pydantic import Field
 
-from lmcore.api.language_model import LanguageModel, format_to_write, save_model
+from lmcore.api.language_model import LanguageModel
+from lmcore.api.saving import format_to_write, save_model
 from lmcore.base import defaults
 from lmcore.base.errors import InputError, LmcoreError
 from lmcore.base.limits import MAX_PART_TOKENS

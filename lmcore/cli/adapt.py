@@ -57,7 +57,7 @@ def mix(
     A .lm file holds the mixture exactly. An ARPA or KenLM file holds its static approximation.
     """
     from lmcore.api.adapting import check_mix, mix_with_report
-    from lmcore.api.language_model import format_to_write
+    from lmcore.api.saving import format_to_write
     from lmcore.storage.kind import Kind
     from lmcore.storage.outputs import Output
     from lmcore.storage.writing import check_output
@@ -115,7 +115,7 @@ def prune(
 ) -> None:
     """Shrink a back-off model by relative entropy, to a threshold or a size."""
     from lmcore.api import adapting
-    from lmcore.api.language_model import format_to_write
+    from lmcore.api.saving import format_to_write
     from lmcore.ngrams.pruning import check_target
     from lmcore.storage.outputs import Output
     from lmcore.storage.writing import check_output
@@ -158,7 +158,7 @@ def distill(
     beside the model's, and beside that of the model's base pruned to the same size.
     """
     from lmcore.api.distilling import base_name, distill_with_report
-    from lmcore.api.language_model import format_to_write
+    from lmcore.api.saving import format_to_write
     from lmcore.storage.outputs import Output
     from lmcore.storage.writing import check_output
     from lmcore.text.reader import read_corpus

@@ -37,7 +37,7 @@ def convert(
     A .lm file stores the text flags given here, and applies them whenever it scores. With
     --uppercase, the model's own words are put in upper case too.
     """
-    from lmcore.api.language_model import format_to_write
+    from lmcore.api.saving import format_to_write
     from lmcore.storage.outputs import Output
     from lmcore.storage.writing import check_output
 

@@ -4,7 +4,6 @@ import functools
 import inspect
 from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
-from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -100,17 +99,9 @@ class TextFlags:
 
     def load(self, model: Path, **options: Any) -> "LanguageModel":
         """`lmcore.load`, with the local plugins, and with these settings over the model's own."""
-        from concurrent.futures import ThreadPoolExecutor
+        from lmcore.api.loading import load
 
-        from lmcore.storage import container
-        from lmcore.storage.kind import Kind, kind_of
-
-        options = self.loading | options
-        with ThreadPoolExecutor(1) as pool:  # numba is imported while the file is copied
-            api = pool.submit(import_module, "lmcore.api.language_model")
-            native = Path(model).is_file() and kind_of(model) is Kind.MODEL
-            source = container.opened(model, options.get("copy", True)) if native else model
-        return api.result().load(source, plugins=self.plugins, **options, **self.settings)
+        return load(model, plugins=self.plugins, **self.loading | options, **self.settings)
 
     def load_to_save(self, model: Path, **options: Any) -> "LanguageModel":
         """`load`, for a command that writes a new model. --uppercase respells its words too."""

@@ -1,0 +1,90 @@
+"""The formats of model files: how each is read and written."""
+
+import logging
+from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from lmcore.components.base import without_folders
+from lmcore.components.registry import installed
+from lmcore.formats.kenlm.model import KenLMBinary
+from lmcore.formats.kenlm.reader import read_kenlm
+from lmcore.model import Model
+from lmcore.ngrams.backoff import BackoffModel
+from lmcore.storage import container
+from lmcore.storage.files import PathLike
+from lmcore.storage.kind import NATIVE, Kind, kind_of
+from lmcore.storage.snapshot import Snapshot, unchanged
+from lmcore.storage.workspace import Workspace
+from lmcore.text.preprocess import Preprocessor
+
+logger = logging.getLogger(__name__)
+
+Contents = tuple[Model, Preprocessor, dict[str, Any]]
+"""The fields of a `LanguageModel`."""
+
+
+class Format(NamedTuple):
+    """A format of model file. `read` gets a `Snapshot` if it is `mapped`, and otherwise a path."""
+
+    mapped: bool
+    read: Callable[[Any, str, bool], Contents]
+    """Takes the file, its encoding, and whether to compare checksums."""
+    write: Callable[[Any, PathLike, int | None, Workspace | None], None]
+    """Takes a `LanguageModel`, a path, the bits to quantise to, and a bound on memory."""
+
+
+def _read_native(file: Snapshot, encoding: str, verify: bool) -> Contents:
+    lm = container.read(file, verify=verify, load_plugins=installed)
+    if getattr(lm, "kind", None) != "language-model":
+        raise container.damaged(file.name, "it holds no language model")
+    return lm.model, lm.preprocessor, lm.recipe
+
+
+def _write_native(lm: Any, path: PathLike, bits: int | None, space: Workspace | None) -> None:
+    model = lm.model
+    if isinstance(model, KenLMBinary) and not model.layout.hashed:
+        model = model.as_backoff()
+    container.write(path, replace(lm, model=model, recipe=without_folders(lm.recipe)))
+
+
+def _read_arpa(path: PathLike, encoding: str, verify: bool) -> Contents:
+    from lmcore.formats.arpa.reader import read_arpa
+
+    with unchanged(path):
+        return *read_arpa(path, encoding), {"imported": Path(path).name}
+
+
+def _write_arpa(lm: Any, path: PathLike, bits: int | None, space: Workspace | None) -> None:
+    from lmcore.formats.arpa.writer import write_arpa
+
+    write_arpa(BackoffModel.of(lm.model), path, lm.preprocessor)
+
+
+def _read_kenlm(file: Snapshot, encoding: str, verify: bool) -> Contents:
+    model = read_kenlm(file, encoding)
+    # If the file lists a word in two Unicode forms, composing accents would hide one of them.
+    preprocessor = Preprocessor(normalize=not model.vocabulary.has_twins())
+    return model, preprocessor, {"imported": Path(file.name).name}
+
+
+def _write_kenlm(lm: Any, path: PathLike, bits: int | None, space: Workspace | None) -> None:
+    from lmcore.formats.kenlm.writer import write_kenlm
+
+    write_kenlm(BackoffModel.of(lm.model), path, bits, space)
+    if flags := " ".join(lm.preprocessor.flags()):
+        logger.warning(f"A KenLM binary cannot hold text settings. Score {path} with: {flags}")
+
+
+FORMATS = {
+    Kind.MODEL: Format(True, _read_native, _write_native),
+    Kind.KENLM: Format(True, _read_kenlm, _write_kenlm),
+    Kind.ARPA: Format(False, _read_arpa, _write_arpa),
+}
+
+
+def format_to_read(path: PathLike) -> Kind:
+    """The key in FORMATS for a file. If it is no model, that format's reader says what it is."""
+    kind = kind_of(path)
+    return kind if kind in FORMATS else Kind.MODEL if kind in NATIVE else Kind.ARPA
