@@ -14,18 +14,18 @@ _HOMES = {
     "Corpus": "text.corpus",
     "Counts": "ngrams.counts",
     "Discounting": "components.discounting",
-    "Documents": "components.documents",
+    "Documents": "components.classifier",
     "Evaluator": "components.evaluator",
     "Histories": "model",
     "InputError": "base.errors",
-    "Labelled": "components.documents",
+    "Labelled": "components.classifier",
     "LanguageModel": "api.language_model",
-    "LinearScorer": "components.scorer",
+    "LinearScorer": "components.classifier",
     "LmcoreError": "base.errors",
     "Model": "model",
     "NGrams": "ngrams.estimate",
     "Results": "experiment.results",
-    "Scorer": "components.scorer",
+    "Scorer": "components.classifier",
     "SimilaritySource": "components.source",
     "Smoother": "components.smoother",
     "Thesaurus": "thesaurus",
@@ -65,12 +65,12 @@ if TYPE_CHECKING:
     from lmcore.base.errors import LmcoreError as LmcoreError
     from lmcore.categorization.categorizer import Categorizer as Categorizer
     from lmcore.components.classifier import Classifier as Classifier
+    from lmcore.components.classifier import Documents as Documents
+    from lmcore.components.classifier import Labelled as Labelled
+    from lmcore.components.classifier import LinearScorer as LinearScorer
+    from lmcore.components.classifier import Scorer as Scorer
     from lmcore.components.discounting import Discounting as Discounting
-    from lmcore.components.documents import Documents as Documents
-    from lmcore.components.documents import Labelled as Labelled
     from lmcore.components.evaluator import Evaluator as Evaluator
-    from lmcore.components.scorer import LinearScorer as LinearScorer
-    from lmcore.components.scorer import Scorer as Scorer
     from lmcore.components.smoother import Smoother as Smoother
     from lmcore.components.source import SimilaritySource as SimilaritySource
     from lmcore.components.training import Training as Training

@@ -7,12 +7,10 @@ import numpy as np
 from lmcore.base import defaults
 from lmcore.base.errors import LmcoreError
 from lmcore.components.base import Component
-from lmcore.components.classifier import Classifier
+from lmcore.components.classifier import Classifier, Documents, Labelled, Scorer
 from lmcore.components.conformance import ConformanceError, check_model, checked_statistics
-from lmcore.components.documents import Documents, Labelled
 from lmcore.components.evaluator import Evaluator
 from lmcore.components.registry import describe_error
-from lmcore.components.scorer import Scorer
 from lmcore.components.smoother import Smoother
 from lmcore.components.source import SimilaritySource
 from lmcore.components.training import Training

@@ -27,10 +27,10 @@ from lmcore.mixing.patterns import Pattern, Patterns
 from lmcore.mixing.smoother import Mixing
 from lmcore.model import PAD, Step, bits_per_character, draw_from, perplexity_of
 from lmcore.ngrams.backoff import BackoffModel
+from lmcore.ngrams.editing import renumbered
 from lmcore.ngrams.linear import LinearMixture
 from lmcore.ngrams.spelling import spelt_scores
 from lmcore.ngrams.trie import NONE
-from lmcore.ngrams.union import renumbered
 from lmcore.options import InputPath, OneOrMore
 from lmcore.similarity.listed import FileSource
 from lmcore.similarity.pairs import lookup, mutual_information, pair_counts

@@ -17,10 +17,10 @@ from lmcore.formats.kenlm.layout import USUAL_ORDER
 from lmcore.formats.kenlm.model import KenLMBinary
 from lmcore.model import Histories, Model
 from lmcore.ngrams.backoff import BackoffModel
+from lmcore.ngrams.editing import with_suffixes
 from lmcore.ngrams.masses import masses
 from lmcore.ngrams.sampling import sampled_text
 from lmcore.ngrams.trie import Trie
-from lmcore.ngrams.union import with_suffixes
 from lmcore.storage.files import PathLike
 from lmcore.storage.kind import Kind
 from lmcore.text.vocabulary import EOS, UNK

@@ -8,8 +8,7 @@ import numpy as np
 from lmcore.api.adapting import Source, figures, opened
 from lmcore.api.language_model import LanguageModel
 from lmcore.base.errors import InputError
-from lmcore.ngrams.candidates import base_table
-from lmcore.ngrams.distilling import distilled
+from lmcore.ngrams.distilling import base_table, distilled
 from lmcore.ngrams.pruning import entropy_prune
 from lmcore.text.corpus import Corpus
 from lmcore.text.reader import read_corpus

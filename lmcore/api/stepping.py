@@ -20,8 +20,7 @@ from lmcore.model import PAD, Histories, Model, reach_of
 from lmcore.ngrams.backoff import BackingOff
 from lmcore.text.corpus import Corpus
 from lmcore.text.preprocess import Preprocessor
-from lmcore.text.tokenizers.base import Memo
-from lmcore.text.tokenizers.subwords import SPACE
+from lmcore.text.tokenizers import SPACE, Memo
 from lmcore.text.vocabulary import BOS, EOS, UNK
 
 _TAIL_WORDS, _TAIL_CHARACTERS = 3, 80  # more than the rules for sentence ends read

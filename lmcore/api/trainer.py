@@ -17,7 +17,7 @@ from lmcore.api.language_model import LanguageModel
 from lmcore.api.saving import format_to_write, save_model
 from lmcore.base import defaults
 from lmcore.base.errors import InputError, LmcoreError
-from lmcore.base.limits import MAX_PART_TOKENS
+from lmcore.base.limits import MAX_SHARD_TOKENS
 from lmcore.base.threads import blocks, parallel_map
 from lmcore.components.base import as_table
 from lmcore.components.discounting import Discounting
@@ -383,7 +383,7 @@ def _word_list(
 
 def _most_tokens(smoother: Smoother, bound: int) -> int:
     """The longest text that the smoother can take in memory."""
-    sizes = range(1, MAX_PART_TOKENS + 1)
+    sizes = range(1, MAX_SHARD_TOKENS + 1)
     return bisect_right(sizes, bound - _BASELINE, key=smoother.memory_needed)
 
 

@@ -11,8 +11,7 @@ from lmcore.categorization.evaluation import HeldOut
 from lmcore.categorization.trained import Trained
 from lmcore.categorization.words import Extractor, WordSettings
 from lmcore.components.base import as_table
-from lmcore.components.classifier import Classifier
-from lmcore.components.documents import Label, Labelled
+from lmcore.components.classifier import Classifier, Label, Labelled
 from lmcore.storage.files import PathLike
 
 

@@ -15,8 +15,7 @@ from lmcore.categorization.metrics import METRICS
 from lmcore.categorization.reading import Examples
 from lmcore.categorization.trained import Trained
 from lmcore.categorization.words import Extractor
-from lmcore.components.classifier import Classifier
-from lmcore.components.documents import Label, Labelled
+from lmcore.components.classifier import Classifier, Label, Labelled
 
 logger = logging.getLogger(__name__)
 

@@ -12,7 +12,7 @@ from lmcore.base.errors import InputError
 from lmcore.base.notices import some
 from lmcore.categorization.metrics import METRICS, Measures, bootstrap_weights, measure, ratio
 from lmcore.categorization.trained import Trained
-from lmcore.components.documents import Documents, Label, numbers
+from lmcore.components.classifier import Documents, Label, numbers
 
 logger = logging.getLogger(__name__)
 

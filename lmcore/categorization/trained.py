@@ -9,10 +9,8 @@ import numpy as np
 from lmcore.base.errors import LmcoreError
 from lmcore.categorization.words import Extractor, batches
 from lmcore.components.base import without_folders
-from lmcore.components.classifier import Classifier
-from lmcore.components.documents import Documents, Label, Labelled
+from lmcore.components.classifier import Classifier, Documents, Label, Labelled, Scorer
 from lmcore.components.registry import installed
-from lmcore.components.scorer import Scorer
 from lmcore.storage import container
 from lmcore.storage.files import PathLike
 from lmcore.storage.outputs import Output

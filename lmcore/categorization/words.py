@@ -13,18 +13,17 @@ from pydantic import PositiveInt, field_validator
 
 from lmcore.base.errors import did_you_mean
 from lmcore.base.threads import stream_map
-from lmcore.components.documents import Documents
+from lmcore.components.classifier import Documents
 from lmcore.options import InputPath, Options
 from lmcore.storage.reading import read_lines
 from lmcore.storage.stored import Stored
 from lmcore.text.corpus import Corpus
-from lmcore.text.languages import language_code
+from lmcore.text.languages import language_code, stop_words
 from lmcore.text.lexicon import Lexicon
 from lmcore.text.preprocess import Preprocessor
 from lmcore.text.reader import Piece, encode
 from lmcore.text.settings import TextSettings
 from lmcore.text.sources import Block
-from lmcore.text.stop_words import stop_words
 from lmcore.text.vocabulary import SPECIAL, Vocabulary
 
 logger = logging.getLogger(__name__)

@@ -11,7 +11,7 @@ from lmcore.base.errors import InputError
 from lmcore.components.cache import Cache, Keyed, Record, Value
 from lmcore.model import Model
 from lmcore.ngrams.counts import Counts
-from lmcore.ngrams.parts import count_corpus
+from lmcore.ngrams.shards import count_corpus
 from lmcore.storage.workspace import Workspace
 from lmcore.text.corpus import Corpus
 from lmcore.text.diagnosis import expected_unknown_rate

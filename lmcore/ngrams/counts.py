@@ -11,7 +11,7 @@ import numpy as np
 
 from lmcore.base.errors import InputError
 from lmcore.base.kernels import inline_kernel, prefetch, unchecked_kernel
-from lmcore.base.limits import MAX_NGRAMS, MAX_PART_TOKENS
+from lmcore.base.limits import MAX_NGRAMS, MAX_SHARD_TOKENS
 from lmcore.base.progress import progress
 from lmcore.base.threads import blocks, cores, parallel_map
 from lmcore.ngrams.trie import Trie
@@ -86,8 +86,10 @@ def count(tokens: np.ndarray, vocabulary: Vocabulary, order: int) -> Counts:
 
 def count_ids(tokens: np.ndarray, size: int, order: int) -> tuple[Trie, np.ndarray, np.ndarray]:
     """The trie, counts and suffixes of `Counts`, for any ids below `size` with EOS as a stop."""
-    if len(tokens) > MAX_PART_TOKENS:
-        raise InputError(f"at most {MAX_PART_TOKENS:,} tokens are counted in memory. Use --memory.")
+    if len(tokens) > MAX_SHARD_TOKENS:
+        raise InputError(
+            f"at most {MAX_SHARD_TOKENS:,} tokens are counted in memory. Use --memory."
+        )
     if len(tokens) and (tokens[-1] != EOS or tokens.min() < 0 or tokens.max() >= size):
         raise ValueError("tokens are ids of the vocabulary, and end in </s>")
     # Room for the worst case costs nothing: pages that are never touched are never resident.

@@ -20,8 +20,8 @@ from lmcore.base.progress import progress
 from lmcore.base.threads import blocks, parallel_map, stream_map
 from lmcore.ngrams.backoff import BackoffModel
 from lmcore.ngrams.counts import Counts
+from lmcore.ngrams.editing import subset
 from lmcore.ngrams.links import at_suffixes, continuation_counts
-from lmcore.ngrams.subset import subset
 from lmcore.storage.columns import Column
 from lmcore.storage.workspace import Workspace
 from lmcore.text.vocabulary import BOS

@@ -5,11 +5,10 @@ import numpy as np
 from lmcore.base.errors import InputError
 from lmcore.base.progress import progress
 from lmcore.ngrams.backoff import BackoffModel
+from lmcore.ngrams.editing import subset, with_suffixes
 from lmcore.ngrams.marginals import context_probabilities
 from lmcore.ngrams.masses import masses
-from lmcore.ngrams.subset import subset
 from lmcore.ngrams.trie import Trie
-from lmcore.ngrams.union import with_suffixes
 
 _TINY = 1e-300
 

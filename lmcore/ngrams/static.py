@@ -10,9 +10,9 @@ import numpy as np
 
 from lmcore.base.progress import progress
 from lmcore.ngrams.backoff import BackoffModel
+from lmcore.ngrams.editing import levels_of, suffix_links, union, with_suffixes
 from lmcore.ngrams.masses import normalised, probability
 from lmcore.ngrams.trie import NONE, Trie
-from lmcore.ngrams.union import levels_of, suffix_links, union, with_suffixes
 from lmcore.text.vocabulary import UNK, Vocabulary
 
 

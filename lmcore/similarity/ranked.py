@@ -1,7 +1,7 @@
 """Sources with the option `k`."""
 
 import logging
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
 from typing import ClassVar, Self
 
@@ -10,7 +10,7 @@ from pydantic import Field
 from lmcore.base.errors import InputError
 from lmcore.components.source import SimilaritySource
 from lmcore.components.training import Training
-from lmcore.similarity.new_words import as_new_tokens
+from lmcore.text.vocabulary import SPECIAL
 from lmcore.thesaurus import Thesaurus
 
 logger = logging.getLogger(__name__)
@@ -20,6 +20,8 @@ LIST_LENGTH = 100
 MAX_NEIGHBOURS = 1000
 SHARED_PAIRS = 1 << 24
 """The most pairs that a search finds beyond those asked for, in case another `k` wants them."""
+
+_ONE_CASE = 0.99  # PTB is in lower case, apart from its N for a number
 
 
 class RankedSource(SimilaritySource):
@@ -82,3 +84,25 @@ def needs_text(source: SimilaritySource) -> InputError:
     return InputError(
         f"'{source.name}' needs a text: TEXT for `build`, --text for `show` and `evaluate`"
     )
+
+
+def as_new_tokens(words: Iterable[str], data: Training) -> Iterator[str]:
+    """Each word as the text would write it, if that is one token which the vocabulary lacks.
+
+    A text that came in lower case gets "paris" for "Paris", and one with no underscore does not
+    get "hot_dog".
+    """
+    own, preprocessor = data.vocabulary.words[len(SPECIAL) :], data.preprocessor
+    seen, characters = set(data.vocabulary), set("".join(own))
+    cases = (
+        case
+        for case in (str.lower, str.upper)
+        if sum(case(word) == word for word in own) >= _ONE_CASE * len(own)
+    )
+    in_case = str if preprocessor.lowercase or preprocessor.uppercase else next(cases, str)
+    for word in words:
+        tokens = preprocessor.apply(in_case(word)).split()
+        if len(tokens) == 1 and (token := preprocessor.fold(tokens[0])) not in seen:
+            seen.add(token)
+            if all(letter.isalpha() or letter in characters for letter in token):
+                yield token

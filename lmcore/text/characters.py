@@ -8,7 +8,7 @@ import numpy as np
 
 from lmcore.text.corpus import Corpus
 from lmcore.text.lexicon import NEWLINE
-from lmcore.text.tokenizers.subwords import SPACE
+from lmcore.text.tokenizers import SPACE
 from lmcore.text.vocabulary import BOS, EOS, UNK
 
 CODE_POINTS = 0x110000

@@ -12,7 +12,7 @@ import numpy as np
 
 from lmcore.text.languages import CJK, UNSPACED
 from lmcore.text.preprocess import Preprocessor
-from lmcore.text.tokenizers.subwords import SPACE
+from lmcore.text.tokenizers import SPACE
 from lmcore.text.vocabulary import SPECIAL, UNK, Vocabulary
 
 _USUAL_RATE = 0.03  # stands in for the expected rate of a model that has none

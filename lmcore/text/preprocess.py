@@ -18,10 +18,15 @@ from lmcore.storage.stored import Stored, require
 from lmcore.text.languages import DOTLESS_I, lower, upper
 from lmcore.text.sentences import BREAK, mark_sentences, mark_sentences_in
 from lmcore.text.settings import TextSettings
-from lmcore.text.tokenizers.base import Located, Tokenizer
-from lmcore.text.tokenizers.subwords import Characters, SentencePiece
-from lmcore.text.tokenizers.treebank import Nltk
-from lmcore.text.tokenizers.words import English, French
+from lmcore.text.tokenizers import (
+    Characters,
+    English,
+    French,
+    Located,
+    Nltk,
+    SentencePiece,
+    Tokenizer,
+)
 
 _TOKENIZERS = {
     "whitespace": Tokenizer,

@@ -14,12 +14,11 @@ from lmcore.storage.files import display, first_bytes, open_bytes
 from lmcore.storage.kind import Kind, kind_of
 from lmcore.text.corpus import Corpus
 from lmcore.text.diagnosis import unsegmented_example, unsegmented_warning
-from lmcore.text.languages import lower
+from lmcore.text.languages import listed_languages, lower, stop_words
 from lmcore.text.preprocess import Preprocessor
 from lmcore.text.sentences import STOPS
 from lmcore.text.settings import Reading
 from lmcore.text.sources import is_json_lines, parse_record
-from lmcore.text.stop_words import listed_languages, stop_words
 from lmcore.text.vocabulary import SPECIAL
 
 logger = logging.getLogger(__name__)

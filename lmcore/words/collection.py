@@ -12,10 +12,9 @@ from lmcore.base.progress import progress
 from lmcore.text.corpus import Corpus
 from lmcore.text.vocabulary import Vocabulary
 from lmcore.words import measures
-from lmcore.words.edcm import EDCM, Multinomial
-from lmcore.words.laws import LAWS, Binomial, NegativeBinomial
+from lmcore.words.laws import EDCM, LAWS, Binomial, Multinomial, NegativeBinomial
+from lmcore.words.measures import GeneralisedZipf, frequency_spectrum
 from lmcore.words.occurrences import Occurrences, document_counts
-from lmcore.words.spectrum import GeneralisedZipf, frequency_spectrum
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array

@@ -9,8 +9,8 @@ import numpy as np
 from lmcore.storage.figures import save_figure
 from lmcore.words.collection import Collection
 from lmcore.words.laws import BetaNegativeBinomial, Law, NegativeBinomial, Poisson
+from lmcore.words.measures import GeneralisedZipf, frequency_spectrum
 from lmcore.words.occurrences import Occurrences
-from lmcore.words.spectrum import GeneralisedZipf, frequency_spectrum
 from lmcore.words.tables import shown
 
 if TYPE_CHECKING:

@@ -1,8 +1,10 @@
-"""Laws of x, the occurrences of a word in a document (Clinchant and Gaussier, sections 2 and 4).
+"""Laws of the occurrences of words in a document (Clinchant and Gaussier, sections 2 and 4).
 
-A law holds an array for each parameter, with an entry a word. Its methods broadcast.
+A `Law` is of x, one word's count. It holds an array for each parameter, with an entry a word, and
+its methods broadcast. `EDCM` and `Multinomial` are laws of a whole document, given its length.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass, fields
 from typing import Any, ClassVar, Self
 
@@ -10,10 +12,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from lmcore.words.occurrences import Occurrences
-from lmcore.words.solve import falling_root, maximise
 
 MIN_R, MAX_R = 1e-12, 1e6
 """The bounds of r. A word that is no burstier than chance has no finite best r."""
+
+_MOST_STEPS = 200
+_LONGEST_STEP = 2.0
+_TOLERANCE = 1e-7  # in log-likelihood
 
 
 @dataclass(frozen=True)
@@ -255,3 +260,113 @@ LAWS: tuple[type[Law], ...] = (
     BetaNegativeBinomial,
     GeneralBetaNegativeBinomial,
 )
+
+
+@dataclass(frozen=True)
+class EDCM:
+    """Q(d) = n! Γ(s) / Γ(s + n) times beta_i / x_i for each word present.
+
+    s sums beta over the whole vocabulary. Q is a lower bound on the Dirichlet compound multinomial
+    with the same beta, so it sums to a little under 1 over the documents of length n.
+    """
+
+    beta: np.ndarray
+
+    @classmethod
+    def fit(cls, data: Occurrences) -> Self:
+        """Beta is proportional to document frequency, and s makes Q expect as many word types."""
+        from scipy.special import digamma
+
+        types = data.document_frequency.sum()
+        lengths, documents = np.unique(data.lengths, return_counts=True)
+
+        def slope(s: np.ndarray) -> np.ndarray:
+            return types - s * ((digamma(s + lengths) - digamma(s)) @ documents)
+
+        return cls(falling_root(slope, 1, 1e-6, 1e8) * data.document_frequency / types)
+
+    def log_likelihood(self, data: Occurrences) -> float:
+        from scipy.special import gammaln, xlogy
+
+        s, n = self.beta.sum(), data.lengths
+        words = xlogy(data.document_frequency, self.beta) - data.total(np.log(data.x.clip(1)))
+        return float((gammaln(n + 1) + gammaln(s) - gammaln(s + n)).sum() + words.sum())
+
+    def marginal(self, word: int, length: int) -> np.ndarray:
+        """P(x) for x = 0 to `length`, with the other words pooled into one.
+
+        The paper's marginal lacks the factor 1 / (n - x)!. With it, a_n rises only for small x.
+        """
+        from scipy.special import gammaln, softmax
+
+        x = np.arange(length + 1)
+        logs = gammaln(self.beta.sum() - self.beta[word] + length - x) - gammaln(length - x + 1)
+        with np.errstate(divide="ignore"):
+            logs[1:] += np.log(self.beta[word] / x[1:])
+        return softmax(logs)
+
+
+@dataclass(frozen=True)
+class Multinomial:
+    p: np.ndarray
+
+    @classmethod
+    def fit(cls, data: Occurrences) -> Self:
+        return cls(data.frequency / data.frequency.sum())
+
+    def log_likelihood(self, data: Occurrences) -> float:
+        from scipy.special import gammaln, xlogy
+
+        words = xlogy(data.frequency, self.p) - data.total(gammaln(data.x + 1))
+        return float(gammaln(data.lengths + 1).sum() + words.sum())
+
+
+def falling_root(
+    function: Callable[[np.ndarray], np.ndarray], size: int, low: float, high: float
+) -> np.ndarray:
+    """Where each of `size` functions turns from positive to negative, or the nearer bound."""
+    left, width = np.full(size, np.log(low)), np.log(high / low)
+    while width > 1e-10:  # bisection of the logarithm
+        width /= 2
+        left += width * (function(np.exp(left + width)) > 0)
+    return np.exp(left + width / 2)
+
+
+def maximise(
+    value: Callable[[Occurrences, np.ndarray], np.ndarray],
+    slopes: Callable[[Occurrences, np.ndarray], tuple[np.ndarray, np.ndarray]],
+    data: Occurrences,
+    start: np.ndarray,
+    low: np.ndarray,
+    high: np.ndarray,
+) -> np.ndarray:
+    """Newton's method within bounds, for a row of parameters a word.
+
+    `slopes` gives the gradient and the Hessian of `value`. A word drops out once it has converged.
+    """
+    found = np.clip(start, low, high)
+    active = np.arange(len(found))
+    best, reach = value(data, found), np.ones(len(found))
+    identity = np.eye(found.shape[1])
+    for _ in range(_MOST_STEPS):
+        at = found[active]
+        gradient, hessian = slopes(data, at)
+        free = ~(((at <= low) & (gradient < 0)) | ((at >= high) & (gradient > 0)))
+        gradient = gradient * free
+        hessian = np.where(free[:, :, None] & free[:, None, :], hessian, -identity)
+        # Taking each curvature's absolute value climbs away from a saddle.
+        curvatures, axes = np.linalg.eigh(hessian)
+        along = np.einsum("wij,wi->wj", axes, gradient)
+        bend = np.maximum(np.abs(curvatures), np.abs(along) / reach[:, None] + 1e-12)
+        trial = np.clip(at + np.einsum("wij,wj->wi", axes, along / bend), low, high)
+        reached = value(data, trial)
+        better = reached > best
+        found[active[better]] = trial[better]
+        best = np.where(better, reached, best)
+        moved = np.abs(along / bend).max(axis=1)
+        reach = np.where(better, np.minimum(2 * reach, _LONGEST_STEP), moved / 4)
+        going = (along**2 / bend).sum(axis=1) > _TOLERANCE
+        if not going.any():
+            break
+        data, active, best, reach = data.select(going), active[going], best[going], reach[going]
+    return found

@@ -7,9 +7,9 @@ import pytest
 import lmcore
 from arpa_samples import PETS, log10, random_table, render, toy, written
 from formats.arpa.test_reader import SAME, edited
+from lmcore.ngrams.editing import with_suffixes
 from lmcore.ngrams.linear import LinearMixture
 from lmcore.ngrams.masses import masses
-from lmcore.ngrams.union import with_suffixes
 
 kenlm = pytest.importorskip("kenlm")
 

@@ -9,12 +9,12 @@ import pytest
 
 import lmcore
 from lmcore import Histories, InputError, LanguageModel, Model, Vocabulary
-from lmcore.ngrams import candidates
+from lmcore.ngrams import distilling
 from lmcore.ngrams.backoff import BackoffModel
 from lmcore.ngrams.distilling import distilled
+from lmcore.ngrams.editing import with_suffixes
 from lmcore.ngrams.marginals import context_probabilities, ngram_probabilities
 from lmcore.ngrams.pruning import entropy_prune
-from lmcore.ngrams.union import with_suffixes
 from lmcore.text.vocabulary import BOS, EOS
 
 WORDS = Vocabulary.of("abcdefg")
@@ -153,7 +153,7 @@ def test_missed_ngrams_are_those_whose_gain_passes_the_limit(teacher):
     least = np.full(len(contexts), 0.02)
     assert (
         expected
-        and candidates.missed_ngrams(teacher, table, np.array(contexts), least).tolist() == expected
+        and distilling.missed_ngrams(teacher, table, np.array(contexts), least).tolist() == expected
     )
 
 
@@ -186,7 +186,7 @@ def similar(texts):
 
 
 def test_the_seed_decides_the_table_and_the_cores_do_not(similar, monkeypatch):
-    monkeypatch.setattr(candidates, "_BATCH_TOKENS", 5000)
+    monkeypatch.setattr(distilling, "_BATCH_TOKENS", 5000)
     tables = []
     for threads, seed in ("1", 0), ("3", 0), ("3", 1):
         monkeypatch.setenv("LMCORE_THREADS", threads)

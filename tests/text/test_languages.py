@@ -5,9 +5,8 @@ from hypothesis import strategies as st
 import lmcore
 from lmcore.base.errors import InputError
 from lmcore.categorization.words import Extractor, WordSettings
-from lmcore.text.languages import language_code
+from lmcore.text.languages import language_code, listed_languages, stop_words
 from lmcore.text.preprocess import Preprocessor
-from lmcore.text.stop_words import listed_languages, stop_words
 
 SENTENCES = [
     (None, "我们买了茶。|2024年很好！|《书》很好。|他说：“好。”|走吧!|好"),

@@ -4,7 +4,7 @@ import pytest
 
 import lmcore
 from lmcore import SimilaritySource, Training
-from lmcore.similarity.new_words import as_new_tokens
+from lmcore.similarity.ranked import as_new_tokens
 from lmcore.text.preprocess import Preprocessor
 from lmcore.text.reader import read_corpus
 

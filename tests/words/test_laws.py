@@ -6,13 +6,14 @@ import pytest
 from scipy import optimize, stats
 
 from lmcore.text.reader import read_corpus
-from lmcore.words.edcm import EDCM, Multinomial
 from lmcore.words.laws import (
+    EDCM,
     LAWS,
     BetaNegativeBinomial,
     Binomial,
     GeneralBetaNegativeBinomial,
     Geometric,
+    Multinomial,
     NegativeBinomial,
     Poisson,
 )

@@ -3,8 +3,8 @@ import pytest
 from scipy.integrate import quad
 
 from lmcore.words import laws, measures
+from lmcore.words.measures import GeneralisedZipf, frequency_spectrum
 from lmcore.words.occurrences import Occurrences
-from lmcore.words.spectrum import GeneralisedZipf, frequency_spectrum
 
 M = np.array([1, 2, 7, 300, 100_000])
 

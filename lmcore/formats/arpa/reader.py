@@ -19,9 +19,9 @@ from lmcore.formats.arpa.settings import read_settings
 from lmcore.formats.arpa.words import Words
 from lmcore.formats.arpa.writer import LOG_ZERO
 from lmcore.ngrams.backoff import BackoffModel
+from lmcore.ngrams.editing import with_ngrams
 from lmcore.ngrams.trie import NONE, Trie
 from lmcore.ngrams.trie_order import appended, trie_order
-from lmcore.ngrams.union import with_ngrams
 from lmcore.storage.files import PathLike, display
 from lmcore.storage.kind import Kind, kind_of, wrong_kind
 from lmcore.text.preprocess import Preprocessor

@@ -12,8 +12,8 @@ from lmcore.base.threads import blocks, cores, stream_map
 from lmcore.formats.arpa.settings import setting_lines
 from lmcore.formats.arpa.spellings import Spellings
 from lmcore.ngrams.backoff import BackoffModel
+from lmcore.ngrams.editing import suffix_links, with_suffixes
 from lmcore.ngrams.trie import NONE, Run, Trie
-from lmcore.ngrams.union import suffix_links, with_suffixes
 from lmcore.storage.files import PathLike
 from lmcore.storage.writing import open_output
 from lmcore.text.preprocess import Preprocessor

@@ -12,9 +12,9 @@ from lmcore.base.errors import InputError
 from lmcore.base.threads import blocks, parallel_map, stream_map
 from lmcore.formats.arpa.writer import LOG_ZERO
 from lmcore.ngrams.backoff import BackoffModel
+from lmcore.ngrams.editing import with_suffixes
 from lmcore.ngrams.links import gather, tally
 from lmcore.ngrams.trie import NONE, extend
-from lmcore.ngrams.union import with_suffixes
 from lmcore.storage.columns import Column
 from lmcore.storage.workspace import Workspace
 from lmcore.text.vocabulary import UNK

@@ -7,8 +7,7 @@ import numpy as np
 
 from lmcore.base.kernels import kernel, prefetch
 from lmcore.base.threads import blocks, stream_map
-from lmcore.formats.kenlm.hashing import ngram_hash
-from lmcore.formats.kenlm.layout import Layout
+from lmcore.formats.kenlm.layout import Layout, ngram_hash
 from lmcore.formats.kenlm.orders import Orders
 from lmcore.storage.columns import Column
 

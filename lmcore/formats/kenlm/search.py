@@ -2,17 +2,26 @@
 
 An n-gram is found from its last word backwards. A run of n-grams takes each step together, so that
 their cache misses overlap. `tokens` have our ids, and `ids` has the file's id for each of those.
+
+`level` is a record with the fields of `layout.Level`. Kernels read a file only through `peek`, so
+no pointer in a damaged one leads outside it.
 """
 
 import math
 from typing import Any
 
+import numba
 import numpy as np
+from llvmlite import ir
+from numba.extending import intrinsic
 
-from lmcore.base.kernels import brief_kernel, prefetch, unchecked_kernel
-from lmcore.formats.kenlm.entries import SIGN, children, field, peek, values
-from lmcore.formats.kenlm.hashing import ngram_hash
+from lmcore.base.kernels import brief_kernel, inline_kernel, prefetch, unchecked_kernel
+from lmcore.formats.kenlm.layout import ngram_hash
 from lmcore.text.vocabulary import BOS
+
+SIGN = 1 << 31
+"""The sign bit of a float. On a weight of 0, it says that the n-gram is the context of no other.
+On a probability in a hash table, it says that the n-gram is the suffix of no other."""
 
 _RUN = 512
 _LN10 = math.log(10)
@@ -21,6 +30,61 @@ _TEXT, _ONE_HISTORY = np.True_, np.False_
 # The columns of a search: which token it is for, the word before, and the entry to look at. In a
 # trie, also the entries that are left and the words that they may have; in a hash table, the key.
 _TOKEN, _WORD, _ENTRY, _START, _STOP, _LEAST, _MOST, _KEY = range(8)
+
+
+def _peek(typing: Any, data: Any, place: Any) -> Any:
+    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        array, int64 = context.make_array(data)(context, builder, arguments[0]), ir.IntType(64)
+        byte, last = builder.lshr(arguments[1], int64(3)), builder.sub(array.nitems, int64(8))
+        byte = builder.select(builder.icmp_unsigned("<", byte, last), byte, last)
+        address = builder.bitcast(builder.gep(array.data, [byte]), int64.as_pointer())
+        return builder.lshr(builder.load(address, align=1), builder.and_(arguments[1], int64(7)))
+
+    return numba.int64(data, numba.int64), build
+
+
+peek: Any = intrinsic(_peek)
+"""In a kernel, `peek(data, place)` is the bits from a place on: 64 at the start of a byte, and at
+least 57 elsewhere. A place outside the bytes, of which there must be 8, reads the last ones."""
+
+
+@inline_kernel
+def field(data: np.ndarray, level: Any, entry: int, place: int, bits: int) -> int:
+    """So many bits, from a place in an entry."""
+    return peek(data, level.start + entry * level.width + place) & ((1 << bits) - 1)
+
+
+@inline_kernel
+def values(data: np.ndarray, level: Any, entry: int) -> tuple[np.float32, np.float32]:
+    """An entry's log10 probability and back-off weight."""
+    log10 = field(data, level, entry, level.log10, level.log10_bits)
+    log10 = peek(data, level.log10_table + 32 * log10) if level.log10_table else log10 | SIGN
+    backoff = field(data, level, entry, level.backoff, level.backoff_bits)
+    if level.backoff_table:
+        backoff = peek(data, level.backoff_table + 32 * backoff)
+    return np.uint32(log10).view(np.float32), np.uint32(backoff).view(np.float32)
+
+
+@inline_kernel
+def _high_bits(data: np.ndarray, level: Any, entry: int) -> int:
+    """The last step that is at or before the entry."""
+    step, size = 0, level.step_count
+    while size > 1:
+        half = size >> 1
+        step += half & -np.int64(peek(data, level.steps + 64 * (step + half)) <= entry)
+        size -= half
+    return step
+
+
+@inline_kernel
+def children(data: np.ndarray, level: Any, entry: int) -> tuple[int, int]:
+    """Where a trie entry's children start and stop in the next order."""
+    first = last = _high_bits(data, level, entry)
+    if first + 1 < level.step_count and peek(data, level.steps + 64 * (first + 1)) <= entry + 1:
+        last = _high_bits(data, level, entry + 1)
+    bits = level.pointer_bits
+    start = first << bits | field(data, level, entry, level.pointer, bits)
+    return start, last << bits | field(data, level, entry + 1, level.pointer, bits)
 
 
 @unchecked_kernel

@@ -1,4 +1,9 @@
-"""The parts of a quantised trie with compressed pointers."""
+"""Writing a quantised trie with compressed pointers.
+
+Its values are the means of bins of equal counts (Federico and Bertoldi, 2006), as in
+`build_binary`, so the two files have the same perplexity. Centres of least squared error would keep
+the sums nearer to 1, but raise the perplexity by up to 0.3% at 8 bits and 3% at 4.
+"""
 
 from collections.abc import Iterator
 from functools import partial
@@ -9,7 +14,6 @@ from lmcore.base.kernels import kernel, prefetch
 from lmcore.base.threads import blocks, parallel_map, stream_map
 from lmcore.formats.kenlm.layout import QUANTIZER_VERSION, Layout, Level
 from lmcore.formats.kenlm.orders import Orders
-from lmcore.formats.kenlm.quantizing import centres
 from lmcore.ngrams.counts import insertion_sort
 from lmcore.storage.columns import Column
 
@@ -19,6 +23,9 @@ _AHEAD = 16
 _HALF = np.uint64(32)
 
 Part = tuple[int, np.ndarray]
+
+_SAMPLE = 1 << 22
+_BLOCK = 1 << 19
 
 
 def trie_parts(
@@ -214,3 +221,18 @@ def _pack(values: np.ndarray, mask: int, place: int, width: int, bits: np.ndarra
         at, value = place + i * width, np.uint64(values[i] & mask)
         bits[at >> 6] |= value << np.uint64(at & 63)
         bits[(at >> 6) + 1] |= value >> np.uint64(1) >> np.uint64(63 - (at & 63))
+
+
+def centres(values: Column, count: int, without_zero: bool = False) -> np.ndarray:
+    """`count` rising float32 numbers that are near the values. The last may be repeated."""
+    step = len(values) // max(_SAMPLE, count) + 1
+    pieces = (values[span][::step].copy() for span in blocks(len(values), _BLOCK))
+    sample = np.concatenate([np.empty(0, np.float32), *pieces])
+    sample = sample[sample != 0] if without_zero else sample
+    sample.sort()
+    chosen = np.append(sample[:-1][sample[1:] != sample[:-1]], sample[-1] if len(sample) else 0)
+    if len(chosen) > count:
+        edges = len(sample) * np.arange(count + 1) // count
+        chosen = np.add.reduceat(sample, edges[:-1], dtype=np.float64) / np.diff(edges)
+    # Adding 0 turns -0, which has a meaning of its own, into 0.
+    return np.pad(chosen.astype(np.float32), (0, count - len(chosen)), "edge") + np.float32(0)

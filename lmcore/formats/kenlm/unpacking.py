@@ -7,7 +7,7 @@ import numpy as np
 from lmcore.base.kernels import kernel
 from lmcore.base.progress import progress
 from lmcore.base.threads import blocks, parallel_map
-from lmcore.formats.kenlm.entries import children, field, values
+from lmcore.formats.kenlm.search import children, field, values
 from lmcore.ngrams.backoff import BackoffModel
 from lmcore.ngrams.trie import NONE, Trie
 from lmcore.ngrams.trie_order import appended, trie_order

@@ -7,8 +7,14 @@ import numpy as np
 from lmcore.base.errors import InputError
 from lmcore.base.progress import progress
 from lmcore.formats.arpa.spellings import Spellings
-from lmcore.formats.kenlm.hashing import distinct, word_hashes
-from lmcore.formats.kenlm.layout import PROBING, QUANTIZED_ARRAY_TRIE, USUAL_ORDER, Layout
+from lmcore.formats.kenlm.layout import (
+    PROBING,
+    QUANTIZED_ARRAY_TRIE,
+    USUAL_ORDER,
+    Layout,
+    distinct,
+    word_hashes,
+)
 from lmcore.formats.kenlm.orders import Orders
 from lmcore.formats.kenlm.probing_writer import probing_parts
 from lmcore.formats.kenlm.trie_writer import trie_parts

@@ -22,7 +22,7 @@ from arpa_samples import (
 )
 from lmcore import InputError
 from lmcore.components.conformance import IMPORTED, ConformanceError, check_distributions
-from lmcore.formats.kenlm.quantizing import centres
+from lmcore.formats.kenlm.trie_writer import centres
 from lmcore.formats.kenlm.writer import write_kenlm
 from lmcore.storage import container
 from lmcore.storage.workspace import Workspace

@@ -29,11 +29,10 @@ from lmcore.toolkit import (
     progress,
 )
 
-from .clustering import cluster
+from .clustering import cluster, word_weights
 from .followers import Followers
 from .histories import SimilarHistories
 from .network import GroupNetwork
-from .shares import word_weights
 from .targets import SimilarTargets
 
 Kind = Literal["orders", "histories", "targets", "groups", "skips", "network"]

@@ -7,11 +7,11 @@ from scipy.special import xlogy
 
 from lmcore import Thesaurus
 from lmcore.testing import toy_training
-from lmcore_plugins.smoothers.similarity.clustering import cluster
-from lmcore_plugins.smoothers.similarity.exchange import (
+from lmcore_plugins.smoothers.similarity.clustering import (
     ELSEWHERE,
     SIZE_PENALTY,
     both_sides,
+    cluster,
     exchange,
 )
 from lmcore_plugins.smoothers.similarity.neighbours import lists_of
@@ -33,7 +33,7 @@ def prior(word, of, votes):
 @pytest.mark.parametrize("seed", range(8))
 def test_each_exchange_is_the_best_move(seed, monkeypatch):
     if seed % 2:  # as in a long text, whose counts are past the table
-        monkeypatch.setattr("lmcore_plugins.smoothers.similarity.exchange._TABULATED", 20)
+        monkeypatch.setattr("lmcore_plugins.smoothers.similarity.clustering._TABULATED", 20)
     random = np.random.default_rng(seed)
     bigrams = random.integers(1, 8, (14, 14)) * (random.random((14, 14)) < 0.3)
     bigrams[13], bigrams[:, 13] = 0, 0  # only its neighbours can place this word

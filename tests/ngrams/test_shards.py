@@ -5,7 +5,7 @@ import pytest
 
 import lmcore
 from lmcore.api import trainer
-from lmcore.ngrams import merge, parts
+from lmcore.ngrams import counts, shards
 from lmcore.storage import workspace
 from lmcore.storage.memory import parse_size
 from lmcore.testing import toy_sentences
@@ -20,13 +20,13 @@ def text(tmp_path):
 
 @pytest.fixture
 def small_machine(monkeypatch):
-    """Scales the sizes down, so that a toy text needs many parts, windows and blocks."""
+    """Scales the sizes down, so that a toy text needs many shards, windows and blocks."""
     monkeypatch.setattr(trainer, "SMALLEST_BOUND", 0)
     monkeypatch.setattr(trainer, "_BASELINE", 0)
     monkeypatch.setattr(workspace, "resident", lambda: 0)
     monkeypatch.setattr(workspace.Workspace, "block", 500)
-    merged = []
-    monkeypatch.setattr(parts, "merge", lambda *a: merged.append(len(a[0])) or merge.merge(*a))
+    merged, merge = [], shards.merge
+    monkeypatch.setattr(shards, "merge", lambda *a: merged.append(len(a[0])) or merge(*a))
     return merged
 
 
@@ -50,6 +50,17 @@ def test_the_model_equals_the_one_made_in_memory(cli, text, small_machine, flags
     assert small_machine[0] > 4
     assert (folder / "a.lm").read_bytes() == (folder / "b.lm").read_bytes()
     assert not list((folder / "temp").iterdir())
+
+
+@pytest.mark.parametrize("memory", [None, "20K"])
+def test_a_text_with_too_many_ngrams_is_refused(text, small_machine, monkeypatch, memory):
+    total = len(lmcore.train(text, 4).model.trie)
+    monkeypatch.setattr(counts, "MAX_NGRAMS", total)
+    assert len(lmcore.train(text, 4, memory=memory).model.trie) == total
+    monkeypatch.setattr(counts, "MAX_NGRAMS", total - 1)
+    with pytest.raises(lmcore.InputError, match="pass the limit"):
+        lmcore.train(text, 4, memory=memory)
+    assert len(small_machine) == (2 if memory else 0)
 
 
 def test_counts_and_arpa_are_written_from_disk(cli, text, small_machine):
@@ -107,7 +118,7 @@ def test_temporary_files_go_on_failure(
         assert list((text.parent / "temp").rglob("*.words"))
         raise failure
 
-    monkeypatch.setattr(parts, "merge", fail)
+    monkeypatch.setattr(shards, "merge", fail)
     outcome = cli("count", text, "--memory", "20K", "--temp", text.parent / "temp")
     assert outcome.status == status
     assert message in outcome.err
@@ -121,7 +132,7 @@ def test_too_little_disk_is_seen_early(cli, text, small_machine, monkeypatch):
 
 
 def test_counts_that_overflow_are_refused(cli, text, small_machine, monkeypatch):
-    monkeypatch.setattr(merge, "MAX_COUNT", 450)
+    monkeypatch.setattr(shards, "MAX_COUNT", 450)
     assert "limit" in cli("count", text, "--memory", "20K").err
 
 

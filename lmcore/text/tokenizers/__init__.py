@@ -1,1 +1,0 @@
-"""The ways to cut a sentence into tokens."""
