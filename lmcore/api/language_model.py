@@ -25,7 +25,7 @@ from lmcore.storage.stored import Stored
 from lmcore.text.corpus import Corpus
 from lmcore.text.preprocess import Preprocessor
 from lmcore.text.reader import encode_documents
-from lmcore.text.settings import Reading
+from lmcore.text.settings import Reading, with_keywords
 from lmcore.text.sources import Text, as_line, names_files
 from lmcore.text.vocabulary import BOS, UNK, Vocabulary
 
@@ -180,15 +180,8 @@ class LanguageModel(Stored, kind="language-model"):
         found = perplexity_of(float(self.model.score(text).sum()), self.model.scored(text).sum())
         return math.inf if found is None else float(found)
 
-    def evaluate(
-        self,
-        text: Text,
-        *,
-        encoding: str = "utf-8",
-        documents: str = "blank-line",
-        field: str | None = None,
-        unwrap: bool | None = None,
-    ) -> dict[str, Any]:
+    @with_keywords(Reading)
+    def evaluate(self, text: Text, *, unwrap: bool | None = None, **options: Any) -> dict[str, Any]:
         """The figures of `lmcore perplexity --json`: `lm.evaluate("test.txt")["perplexity"]`.
 
         The other keys are `perplexity_known`, `log10`, `tokens`, `oovs`, `sentences`,
@@ -196,12 +189,8 @@ class LanguageModel(Stored, kind="language-model"):
 
         Args:
             text: A path, a glob, a list of paths, or any iterable of sentences.
-            encoding: The encoding of the files.
-            documents: What ends a document: "blank-line", "file" or "line".
-            field: Read JSON Lines, and take the text from this field.
-            unwrap: Join hard-wrapped lines into paragraphs.
+            unwrap: Join hard-wrapped lines into paragraphs. The default is that of `load`.
         """
-        options = {"encoding": encoding, "documents": documents, "field": field}
         reading = Reading.parse(options | {"unwrap": self._unwrap if unwrap is None else unwrap})
         totals = text_totals(self, text, reading)
         self._watch.check(self, totals)

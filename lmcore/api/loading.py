@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterable
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 from lmcore.api.language_model import LanguageModel
 from lmcore.api.model_files import FORMATS, format_to_read
@@ -15,8 +16,10 @@ from lmcore.storage.files import PathLike
 from lmcore.storage.kind import Kind
 from lmcore.storage.snapshot import Snapshot
 from lmcore.text.preprocess import Preprocessor
+from lmcore.text.settings import TextSettings, with_keywords
 
 
+@with_keywords(TextSettings, inherited=True)
 def load(
     path: PathLike,
     *,
@@ -24,19 +27,13 @@ def load(
     copy: bool = True,
     encoding: str = "utf-8",
     plugins: PathLike | Iterable[PathLike] = (),
-    tokenizer: str | None = None,
-    tokenizer_model: PathLike | None = None,
-    language: str | None = None,
-    lowercase: bool | None = None,
-    uppercase: bool | None = None,
-    digits: bool | None = None,
-    sentences: bool | None = None,
-    normalize: bool | None = None,
     unwrap: bool = False,
+    **settings: Any,
 ) -> LanguageModel:
     """Open a saved model: `load("model.lm")`, or `load("model.arpa.gz", lowercase=True)`.
 
-    The keywords from `tokenizer` on replace the text settings that the file holds.
+    The keywords from `tokenizer` on replace the text settings that the file holds. They change the
+    text that is scored, and not the model's words.
 
     Args:
         path: A native file or a KenLM binary, which is mapped into memory, or an ARPA file.
@@ -45,14 +42,6 @@ def load(
             share its memory, but writing over it, as `cp` does, corrupts them.
         encoding: The encoding of an ARPA file, or of the words in a KenLM binary.
         plugins: Local plugin files that define the model's classes.
-        tokenizer: "whitespace", "fr", "en", "nltk", "char" or "sentencepiece".
-        tokenizer_model: The model file of the sentencepiece tokeniser.
-        language: A code such as "de", for that language's sentence ends and case folding.
-        lowercase: Fold case.
-        uppercase: Fold the text that is scored to upper case. The model's words do not change.
-        digits: Replace each digit by 0.
-        sentences: Split lines into sentences.
-        normalize: Compose accents (Unicode NFC).
         unwrap: The default of `evaluate`'s `unwrap`. It describes files, so it is never saved.
     """
     files = _imported(plugins)
@@ -63,16 +52,6 @@ def load(
     else:
         loaded = LanguageModel(*FORMATS[kind].read(path, encoding, verify))
     loaded._unwrap = unwrap
-    settings = {
-        "tokenizer": tokenizer,
-        "tokenizer_model": tokenizer_model,
-        "language": language,
-        "lowercase": lowercase,
-        "uppercase": uppercase,
-        "digits": digits,
-        "sentences": sentences,
-        "normalize": normalize,
-    }
     if settings := {name: value for name, value in settings.items() if value is not None}:
         loaded.preprocessor = loaded.preprocessor.updated(settings)
     return loaded

@@ -1,15 +1,16 @@
-"""The flags that say how text is read and cut into tokens, declared once for every command."""
+"""The flags that say how text is read and cut into tokens, for every command."""
 
 import functools
 import inspect
 from collections.abc import Callable, Collection
-from dataclasses import dataclass, field
+from dataclasses import Field, dataclass, field, fields
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, Literal, get_args, get_origin
 
 from typer import Option
 
-from lmcore.cli.options import Encoding, Plugins, TokenizerModel
+from lmcore.cli.options import Plugins
+from lmcore.text.setting_fields import ReadingFields, TextFields
 
 if TYPE_CHECKING:
     from lmcore.api.language_model import LanguageModel
@@ -24,29 +25,21 @@ def _switch(help: str) -> Any:
     return Annotated[bool | None, Option(help=help)]
 
 
-def _value(metavar: str, help: str) -> Any:
-    return Annotated[str | None, Option(metavar=metavar, help=help)]
+def _flag(setting: Field[Any]) -> Any:
+    """A flag that is left out is None, so that a model's own setting holds, or else the default."""
+    meaning, metavar = setting.metadata["meaning"], setting.metadata["metavar"]
+    if setting.type is bool:
+        return _switch(meaning + " On by default." * bool(setting.default))
+    if get_origin(setting.type) is Literal:
+        meaning += f" One of {', '.join(get_args(setting.type))}."
+    if setting.default:
+        meaning += f" Default: {setting.default}."
+    kind = Path if metavar == "FILE" else str
+    return Annotated[kind | None, Option(metavar=metavar, help=meaning)]
 
 
-# A flag for each field of `TextSettings` and `Reading`. Those classes are not consulted, because
-# `--help` must not import pydantic. A flag that is left out is None, so that a saved model's own
-# setting holds, or else the default.
-SETTINGS = {
-    "tokenizer": _value("NAME", "whitespace (default), fr, en, nltk, char or sentencepiece."),
-    "tokenizer_model": TokenizerModel,
-    "language": _value("CODE", "Use its sentence ends and case folding: de, tr, ..."),
-    "lowercase": _switch("Fold case."),
-    "uppercase": _switch("Fold to upper case, as some acoustic models need."),
-    "digits": _switch("Replace each digit by 0."),
-    "sentences": _switch("Split lines into sentences."),
-    "normalize": _switch("Compose accents (NFC). On by default."),
-}
-READING = {
-    "encoding": Encoding,
-    "documents": _value("KIND", "What ends a document: blank-line (default), file or line."),
-    "field": _value("NAME", "Read JSON Lines, with the text in this field."),
-    "unwrap": _switch("Join hard-wrapped lines into paragraphs."),
-}
+SETTINGS = {setting.name: _flag(setting) for setting in fields(TextFields)}
+READING = {setting.name: _flag(setting) for setting in fields(ReadingFields)}
 LOADING = {
     "verify": _switch("Compare the model's checksums. On by default."),
     "copy": _switch("Use a private copy of the model, safe from `cp`. On by default."),

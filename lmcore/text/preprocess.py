@@ -4,7 +4,7 @@ import re
 import unicodedata
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from functools import cache, cached_property
 from itertools import accumulate
 from typing import Any, Self
@@ -17,6 +17,7 @@ from lmcore.storage.reading import without_marks
 from lmcore.storage.stored import Stored, require
 from lmcore.text.languages import DOTLESS_I, lower, upper
 from lmcore.text.sentences import BREAK, mark_sentences, mark_sentences_in
+from lmcore.text.setting_fields import TextFields
 from lmcore.text.settings import TextSettings
 from lmcore.text.tokenizers import (
     Characters,
@@ -35,24 +36,19 @@ _TOKENIZERS = {
     "nltk": Nltk,
     "char": Characters,
 }
-_SWITCHES = ("lowercase", "uppercase", "digits", "sentences", "normalize")
+_SWITCHES = [field.name for field in fields(TextFields) if field.type is bool]
 _DIGIT = re.compile(r"\d")
 _ACCENTED = re.compile(r".[\u0300-\u036f]*", re.DOTALL)
 _LATEST_RULES = 2
 
 
 @dataclass(eq=False)
-class Preprocessor(Stored, kind="preprocessor"):
+class Preprocessor(TextFields, Stored, kind="preprocessor"):
     """`TextSettings` with all that they need to run, so that a saved model is self-contained."""
 
-    tokenizer: str = "whitespace"
+    tokenizer: Any = TextFields.tokenizer  # checked below, since it may come from a file
     tokenizer_model: np.ndarray | None = None
-    lowercase: bool = False
-    digits: bool = False
-    sentences: bool = False
-    normalize: bool = True
-    uppercase: bool = False
-    language: str | None = None
+    """The bytes of the sentencepiece model."""
     sentence_rules: int = 1
     """Which rules of sentences.py split lines. Files from before there was a choice mean 1."""
 

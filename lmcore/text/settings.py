@@ -1,32 +1,35 @@
-"""How text is found in files, and how it is cut into tokens."""
+"""The text settings as checked options, and as the keywords of a function."""
 
-from typing import Literal
+import textwrap
+from collections.abc import Callable
+from dataclasses import fields
+from inspect import Parameter, cleandoc, signature
+from typing import Any, Literal, TypeVar, get_args, get_origin
 
 from pydantic import field_validator
 
 from lmcore.options import InputPath, Options
 from lmcore.text.languages import language_code
+from lmcore.text.setting_fields import ReadingFields, TextFields
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+_WRAPPER = textwrap.TextWrapper(96, " " * 4, " " * 8, break_on_hyphens=False)
 
 
-class TextSettings(Options):
+class _Declared(Options):
+    """Options whose help is in the metadata of a dataclass that they also inherit from."""
+
+    @classmethod
+    def __pydantic_init_subclass__(cls, **options: Any) -> None:
+        for declared in (*fields(TextFields), *fields(ReadingFields)):
+            if (own := cls.model_fields.get(declared.name)) and not own.description:
+                own.description = declared.metadata["meaning"]
+
+
+class TextSettings(_Declared, TextFields):
     """How a line becomes tokens. A model keeps these and applies them whenever it scores."""
 
-    tokenizer: Literal["whitespace", "fr", "en", "nltk", "char", "sentencepiece"] = "whitespace"
-    """How to cut a line into tokens."""
     tokenizer_model: InputPath | None = None
-    """The model file of the sentencepiece tokeniser."""
-    language: str | None = None
-    """A code such as "de", for that language's sentence ends and case folding."""
-    lowercase: bool = False
-    """Fold case."""
-    uppercase: bool = False
-    """Fold to upper case, as some acoustic models need."""
-    digits: bool = False
-    """Replace each digit by 0."""
-    sentences: bool = False
-    """Split lines into sentences."""
-    normalize: bool = True
-    """Compose accents (Unicode NFC)."""
 
     @field_validator("language")
     @classmethod
@@ -34,14 +37,32 @@ class TextSettings(Options):
         return None if name is None else language_code(name)
 
 
-class Reading(Options):
+class Reading(_Declared, ReadingFields):
     """Where the text is in a file. These belong to the file, so no model keeps them."""
 
-    encoding: str = "utf-8"
-    """The encoding of the files."""
-    documents: Literal["blank-line", "file", "line"] = "blank-line"
-    """What ends a document. A JSON Lines record is always one document."""
-    field: str | None = None
-    """Read JSON Lines, and take the text from this field. A .jsonl file has "text" by default."""
-    unwrap: bool = False
-    """Join hard-wrapped lines into paragraphs. A blank line then ends no document."""
+
+def with_keywords(table: type[Options], inherited: bool = False) -> Callable[[Function], Function]:
+    """Make `help` show a table's options as keywords of a function that takes them as `**options`.
+
+    They join its signature and the end of its docstring, which must end with `Args`. With
+    `inherited` their default is None, which keeps the model's own setting.
+    """
+
+    def decorate(function: Function) -> Function:
+        own = signature(function)
+        *parameters, rest = own.parameters.values()
+        lines = [cleandoc(function.__doc__ or "")]
+        for name, field in table.model_fields.items():
+            if name in own.parameters:
+                continue
+            default = None if inherited else field.default
+            parameters.append(Parameter(name, Parameter.KEYWORD_ONLY, default=default))
+            line = f"{name}: {field.description}"
+            if get_origin(field.annotation) is Literal:
+                line += f" One of {', '.join(map(repr, get_args(field.annotation)))}."
+            lines += _WRAPPER.wrap(line)
+        function.__signature__ = own.replace(parameters=[*parameters, rest])  # type: ignore[attr-defined]
+        function.__doc__ = "\n".join(lines)
+        return function
+
+    return decorate

@@ -1,7 +1,7 @@
-import inspect
 import math
 import multiprocessing
 import pickle
+import pydoc
 import unicodedata
 from concurrent.futures import ThreadPoolExecutor
 
@@ -12,8 +12,6 @@ from hypothesis import strategies as st
 
 import lmcore
 from lmcore.testing import toy_sentences
-from lmcore.text.preprocess import Preprocessor
-from lmcore.text.settings import TextSettings
 
 TRAIN, TEST = toy_sentences(400), [*toy_sentences(25, seed=4), "d0 new", ""]
 
@@ -180,14 +178,13 @@ def test_one_string_is_encoded_as_in_a_batch(tokenizer, text):
     assert lm.encode(text).tokens.tolist() == lm.encode_many([text]).tokens.tolist()
 
 
-def test_load_shows_explains_and_applies_every_text_setting(lm, tmp_path, monkeypatch):
-    assert TextSettings.model_fields.keys() < inspect.signature(lmcore.load).parameters.keys()
-    for name in inspect.signature(lmcore.load).parameters:
-        assert f"{name}: " in lmcore.load.__doc__
+def test_help_explains_the_text_settings_and_a_misspelt_one_is_refused(lm, tmp_path):
+    shown = pydoc.render_doc(lmcore.load, renderer=pydoc.plaintext)
+    assert "digits=None" in shown and "digits: Replace each digit by 0." in shown
+    assert "'blank-line', 'file', 'line'" in " ".join(lm.evaluate.__doc__.split())
     lm.save(tmp_path / "m.lm")
-    given = {name: object() for name in TextSettings.model_fields}
-    monkeypatch.setattr(Preprocessor, "updated", lambda self, settings: settings)
-    assert lmcore.load(tmp_path / "m.lm", **given).preprocessor == given
+    with pytest.raises(lmcore.InputError, match="Did you mean 'lowercase'"):
+        lmcore.load(tmp_path / "m.lm", lower_case=True)
 
 
 def test_an_impossible_sentence_has_infinite_perplexity(tmp_path):

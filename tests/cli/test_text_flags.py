@@ -3,13 +3,7 @@ from pathlib import Path
 import typer
 from typer.testing import CliRunner
 
-from lmcore.cli.text_flags import READING, SETTINGS, with_text_flags
-from lmcore.text.settings import Reading, TextSettings
-
-
-def test_every_setting_has_a_flag():
-    assert SETTINGS.keys() == TextSettings.model_fields.keys()
-    assert READING.keys() == Reading.model_fields.keys()
+from lmcore.cli.text_flags import with_text_flags
 
 
 def test_a_command_gets_only_the_flags_that_were_given():
