@@ -14,35 +14,36 @@ import numpy as np
 from lmcore.api.scored import Scored
 from lmcore.api.scoring import TextModel, Totals
 from lmcore.base.errors import InputError
+from lmcore.storage.files import is_regular
 from lmcore.storage.outputs import Output
-from lmcore.storage.parquet import is_parquet, shared_schema, write_parquet
+from lmcore.storage.parquet import shared_schema, write_parquet
 from lmcore.storage.snapshot import unchanged
 from lmcore.storage.writing import open_output
+from lmcore.text.input import Input
 from lmcore.text.reader import line_limits
-from lmcore.text.records import Batch, Faults, Parsing, batches, can_reread
-from lmcore.text.settings import Reading
-from lmcore.text.sources import is_json_lines
+from lmcore.text.records import Batch, Faults, Format, Parsing
 
 Chosen = tuple[Batch, np.ndarray]
 """A batch, and whether each of its rows is kept."""
 
+_OUTPUTS = {
+    Format.LINES: Output.TEXT,
+    Format.JSON: Output.RECORDS,
+    Format.PARQUET: Output.PARQUET,
+    Format.TABLE: Output.TABLE,
+}
 
-def output_kind(paths: list[Path], reading: Reading) -> Output:
+
+def output_kind(files: list[Input]) -> Output:
     """The format of the files, which is also that of the output."""
-
-    def kind(path: Path) -> Output:
-        if is_parquet(path):
-            return Output.PARQUET
-        return Output.RECORDS if is_json_lines(path, reading) else Output.TEXT
-
-    first = kind(paths[0])
-    for path in paths[1:]:
-        if (other := kind(path)) is not first:
+    first = files[0].format
+    for file in files[1:]:
+        if (other := file.format) is not first:
             raise InputError(
-                f"{paths[0]} is {first.value}, but {path} is {other.value}. The output has one "
+                f"{files[0]} is {first.value}, but {file} is {other.value}. The output has one "
                 "format, so filter them apart."
             )
-    return first
+    return _OUTPUTS[first]
 
 
 @dataclass
@@ -54,7 +55,6 @@ class Filter:
 
     lm: TextModel
     against: TextModel | None
-    reading: Reading
     parsing: Parsing
     share: float | None = None
     threshold: float = np.inf
@@ -69,21 +69,26 @@ class Filter:
     totals: Totals = field(default_factory=Totals)
     totals_against: Totals = field(default_factory=Totals)
 
-    def write(self, paths: list[Path], output: Path) -> None:
+    def write(self, files: list[Input], output: Path) -> None:
         """Write the records that are kept, whole and in order."""
-        chosen = self._within_threshold(paths) if self.share is None else self._best(paths)
-        with open_output(output) as file:
-            if is_parquet(paths[0]):
+        chosen = self._within_threshold(files) if self.share is None else self._best(files)
+        with open_output(output) as out:
+            if files[0].format is Format.PARQUET:
                 kept = (batch.rows.filter(keep) for batch, keep in chosen)
-                write_parquet(file, shared_schema(paths), kept)
+                write_parquet(out, shared_schema(file.path for file in files), kept)
                 return
+            header = None
             for batch, keep in chosen:
-                file.write("\n".join([*compress(batch.rows, keep.tolist()), ""]).encode())
-                file.flush()
+                if header is None:
+                    out.write((header := batch.header).encode())
+                elif batch.header != header:
+                    raise InputError(f"{batch.source} has another header than {files[0]}")
+                out.write("\n".join([*compress(batch.rows, keep.tolist()), ""]).encode())
+                out.flush()
 
-    def _batches(self, paths: list[Path]) -> Iterator[Batch]:
-        for path in paths:
-            yield from batches(path, self.reading, line_limits(self.lm.preprocessor))
+    def _batches(self, files: list[Input]) -> Iterator[Batch]:
+        for file in files:
+            yield from file.batches(line_limits(self.lm.preprocessor))
 
     def _figures(self, batch: Batch) -> np.ndarray:
         """A figure for each row of the batch, or NaN where there is none."""
@@ -108,24 +113,24 @@ class Filter:
         self.highest = float(figures.max(where=keep, initial=self.highest))
         return keep
 
-    def _within_threshold(self, paths: list[Path]) -> Iterator[Chosen]:
-        for batch in self._batches(paths):
+    def _within_threshold(self, files: list[Input]) -> Iterator[Chosen]:
+        for batch in self._batches(files):
             figures = self._figures(batch)
             yield batch, self._noted(figures, ~np.isnan(figures))
         self.faults.report()
 
-    def _best(self, paths: list[Path]) -> Iterator[Chosen]:
+    def _best(self, files: list[Input]) -> Iterator[Chosen]:
         """Two passes: the first scores, and the second only copies. The figures wait on disk."""
         with ExitStack() as stack:
             saved, copy = (
                 stack.enter_context(tempfile.TemporaryFile(dir=self.temp)) for _ in range(2)
             )
-            if all(map(can_reread, paths)):
-                for path in paths:
-                    stack.enter_context(unchanged(path))
-                first, second = self._batches(paths), self._batches(paths)
+            if all(is_regular(file.path) for file in files):
+                for file in files:
+                    stack.enter_context(unchanged(file.path))
+                first, second = self._batches(files), self._batches(files)
             else:
-                first, second = _copied(self._batches(paths), copy), _read_copy(copy)
+                first, second = _copied(self._batches(files), copy), _read_copy(copy)
             for batch in first:
                 saved.write(self._figures(batch).tobytes())
             self.faults.report()

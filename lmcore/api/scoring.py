@@ -17,11 +17,12 @@ from lmcore.ngrams.spelling import spelt_at
 from lmcore.text.characters import character_counts
 from lmcore.text.corpus import Corpus
 from lmcore.text.diagnosis import unknown_word_warning
+from lmcore.text.input import inputs, text_blocks
 from lmcore.text.preprocess import Preprocessor
 from lmcore.text.raw_text import warn_if_wrapped
 from lmcore.text.reader import Piece, encode, encode_each, no_words, read_corpus
 from lmcore.text.settings import Reading
-from lmcore.text.sources import Block, Text, named_files, text_blocks
+from lmcore.text.sources import Block, Text
 from lmcore.text.vocabulary import BOS, UNK, Vocabulary
 
 logger = logging.getLogger(__name__)
@@ -174,8 +175,9 @@ def text_totals(lm: TextModel, text: Text, reading: Reading) -> Totals:
         found = Totals.of(model, corpus, model.score(corpus))
         return found.sample_unknown(piece.spelling, piece.tokens, corpus.tokens)
 
+    text = (files := inputs(text, reading)) or text
     if lm.preprocessor.sentences:  # otherwise the model itself may have been trained on such lines
-        warn_if_wrapped(named_files(text), reading)
+        warn_if_wrapped(files)
     with progress("Scoring"):
         if model.uses_document:
             raw = read_corpus(text, lm.preprocessor, reading)

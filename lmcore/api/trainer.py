@@ -28,14 +28,15 @@ from lmcore.formats.count_file import read_counts, write_counts
 from lmcore.storage import container
 from lmcore.storage.cluster import connect
 from lmcore.storage.files import PathLike
-from lmcore.storage.kind import Kind, kind_of
+from lmcore.storage.kind import Kind
 from lmcore.storage.memory import SMALLEST_BOUND, default_bound, parse_size, size_text
 from lmcore.storage.workspace import Workspace
 from lmcore.text.corpus import Corpus
 from lmcore.text.diagnosis import expected_unknown_rate
 from lmcore.text.held_out import files_apart, once
+from lmcore.text.input import Input, inputs
 from lmcore.text.preprocess import Preprocessor
-from lmcore.text.raw_text import name_fitting_flags, warn_if_unsegmented
+from lmcore.text.raw_text import hint_at_settings, warn_if_unsegmented
 from lmcore.text.reader import read_corpus
 from lmcore.text.settings import Reading, TextSettings
 from lmcore.text.sources import Text, named_files
@@ -50,8 +51,6 @@ _BASELINE = 300 << 20  # bytes for Python, numba, a vocabulary and buffers
 class TrainOptions(TextSettings, Reading, VocabularyLimits):
     """All that `train` takes besides the smoother."""
 
-    counts: bool = False
-    """The files hold n-gram counts, not text."""
     seed: int = Field(0, ge=0)
     """The seed of anything random."""
     memory: int | str | None = None
@@ -91,7 +90,7 @@ def train(
     documents: str = "blank-line",
     field: str | None = None,
     unwrap: bool = False,
-    counts: bool = False,
+    counts: bool | None = None,
     seed: int = 0,
     memory: int | str | None = None,
     temp: PathLike | None = None,
@@ -119,9 +118,9 @@ def train(
         normalize: Compose accents (Unicode NFC).
         encoding: The encoding of the files.
         documents: What ends a document: "blank-line", "file" or "line".
-        field: Read JSON Lines, and take the text from this field.
+        field: The field or column that holds the text.
         unwrap: Join hard-wrapped lines into paragraphs.
-        counts: The files hold n-gram counts, not text.
+        counts: Whether the files hold n-gram counts. By default their first lines decide.
         seed: The seed of anything random.
         memory: Stay near this many bytes, or a size such as "2G", by working on disk.
         temp: The folder for temporary files.
@@ -282,7 +281,8 @@ def read_training(
     if valid is not None and (files := named_files(text)):
         named: Any = [text] if isinstance(text, str | os.PathLike) else text
         text = files_apart(files, named_files(valid), (Path(name).expanduser() for name in named))
-    name_fitting_flags(named_files(text), preprocessor, options)
+    text = (found := inputs(text, options)) or text
+    hint_at_settings(found, preprocessor, options)
     corpus = read_corpus(text, preprocessor, options, workspace, most_in_memory)
     warn_if_unsegmented(corpus, preprocessor)
     corpus = once(corpus, workspace) if fits_weights else corpus
@@ -305,11 +305,12 @@ def _training(
     works_on_disk = smoother.memory_needed_on_disk(0) is not None
     if options.scheduler and not works_on_disk:
         raise InputError(f"'{smoother.name}' trains in one process's memory: leave out --scheduler")
-    files = named_files(text)
+    text = (files := inputs(text, options)) or text
     if valid is not None and not smoother.needs_validation():
         logger.info(f"'{smoother.name}' fits no weights, so it has no use for validation text.")
-    if options.counts or (files and kind_of(files[0]) is Kind.COUNTS):
-        yield _from_counts(text, smoother, options, vocabulary)
+    if options.counts or (files and files[0].kind is Kind.COUNTS):
+        files = files or inputs([Path(name) for name in text], options)  # type: ignore[arg-type,union-attr]
+        yield _from_counts(files, smoother, options, vocabulary)
         return
 
     bound = options.bound()
@@ -359,7 +360,7 @@ def _adopted(
 
 
 def _from_counts(
-    files: Text,
+    files: list[Input],
     smoother: Smoother,
     options: TrainOptions,
     vocabulary: PathLike | Iterable[str] | None,
@@ -370,7 +371,7 @@ def _from_counts(
         raise InputError("count files are read in memory: leave out --memory and --scheduler")
     preprocessor = Preprocessor.of(options)
     choose = partial(options.choose, fixed=_word_list(vocabulary, preprocessor, options))
-    counts = read_counts(files, smoother.order, options.encoding, choose, preprocessor)
+    counts = read_counts(files, smoother.order, choose, preprocessor)
     no_text = Corpus.of(counts.vocabulary, [])
     return Training(no_text, counts=counts, seed=options.seed, preprocessor=preprocessor)
 

@@ -14,7 +14,7 @@ from lmcore.base.notices import some
 from lmcore.categorization import columns
 from lmcore.storage.files import PathLike, display, expand, is_hidden, suffix
 from lmcore.storage.reading import read_blocks
-from lmcore.text.sources import json_record
+from lmcore.text.records import json_record
 from lmcore.text.tables import Column, Table
 
 logger = logging.getLogger(__name__)

@@ -42,7 +42,7 @@ def filter_records(
 ) -> None:
     """Keep the lines or records with the fewest bits per character.
 
-    It reads text, JSON Lines or Parquet, and writes the same format, in the same order.
+    It reads text, JSON Lines, Parquet or a table, and writes the same format, in the same order.
     """
     if keep is None and threshold is None:
         raise InputError("say what to keep: --keep SHARE, such as 0.3, or --threshold BITS")
@@ -54,20 +54,22 @@ def filter_records(
         raise InputError(f"--temp: the folder {temp} does not exist")
 
     from lmcore.api.filtering import Filter, output_kind
-    from lmcore.storage.files import expand
     from lmcore.storage.writing import check_output
+    from lmcore.text.input import inputs
+    from lmcore.text.raw_text import warn_before_scoring
     from lmcore.text.records import Parsing
 
-    reading, paths = flags.reading(), expand(texts or ["-"])
+    files = inputs(texts or "-", flags.reading())
     models = [model, against] if against else [model]
-    check_output(output, [*models, *paths, *flags.paths()], output_kind(paths, reading))
+    check_output(output, [*models, *files, *flags.paths()], output_kind(files))
     # A progress bar would draw over the records.
     with nullcontext() if str(output) == "-" else showing_progress(), progress("Filtering"):
         lm, general = flags.load(model), flags.load(against) if against else None
         limit = math.inf if threshold is None else threshold
-        job = Filter(lm, general, reading, Parsing(skip_bad_lines, one_line), keep, limit, temp)
-        job.parsing.warn_if_wrapped(paths, reading, lm.preprocessor)
-        job.write(paths, output)
+        job = Filter(lm, general, Parsing(skip_bad_lines, one_line), keep, limit, temp)
+        if not one_line:
+            warn_before_scoring(files, lm.preprocessor)
+        job.write(files, output)
     job.totals.warn_of_unknown_words(lm, name=model if general else None)
     if general:
         job.totals_against.warn_of_unknown_words(general, name=against)

@@ -49,16 +49,17 @@ def prepare(
     if share is not None and not (split and 0 < share < 0.5):
         raise InputError("--share goes with --split, and lies between 0 and 0.5")
 
-    from lmcore.storage.files import expand
     from lmcore.storage.outputs import Output
     from lmcore.storage.writing import check_output, open_output, output_folder
+    from lmcore.text.input import inputs
     from lmcore.text.prepare.partition import PARTS, write_split
     from lmcore.text.prepare.stream import Duplicates, tokenised_lines, write
     from lmcore.text.raw_text import warn_if_wrapped
 
-    paths = expand(texts)
-    warn_if_wrapped(paths, flags.reading())
-    lines = tokenised_lines(paths, flags.preprocessor(), flags.reading())
+    files = inputs(texts, flags.reading())
+    paths = [file.path for file in files]
+    warn_if_wrapped(files)
+    lines = tokenised_lines(files, flags.preprocessor())
     repeated = {"documents": Duplicates(), "lines": Duplicates()}
     lines = repeated["documents"].of_documents(lines) if dedupe_documents else lines
     lines = repeated["lines"].of_lines(lines) if dedupe else lines

@@ -101,35 +101,35 @@ def score(
     from lmcore.api.scored import LINE_COLUMNS, TOKEN_COLUMNS
     from lmcore.api.scoring import Totals
     from lmcore.storage.cluster import connect
-    from lmcore.storage.files import expand
     from lmcore.storage.outputs import Output
-    from lmcore.storage.parquet import is_parquet
     from lmcore.storage.snapshot import stamp
     from lmcore.storage.writing import check_output, open_output
+    from lmcore.text.input import inputs
+    from lmcore.text.raw_text import warn_before_scoring
     from lmcore.text.reader import line_limits
-    from lmcore.text.records import Faults, Parsing, batches
-    from lmcore.text.sources import is_json_lines
+    from lmcore.text.records import Faults, Format, Parsing
 
     reading = flags.reading()
-    paths = expand(texts or ["-"])
+    files = inputs(texts or "-", reading)
     row_format = RowFormat(per_token, as_json, prefix, Parsing(skip_bad_lines, one_line))
     if words is not None:
         for_records = reading.field or reading.unwrap or one_line or skip_bad_lines
-        if len(paths) > 1 or per_token or scheduler or for_records:
+        if len(files) > 1 or per_token or scheduler or for_records:
             raise InputError(
                 "--words takes one table, and no --tokens, --scheduler, --field, --unwrap, "
                 "--one-line or --skip-bad-lines"
             )
-        _score_words(flags, model, paths[0], words, by or [], quote, row_format, output)
+        _score_words(flags, model, files[0].path, words, by or [], quote, row_format, output)
         return
     if by or quote:
         raise InputError("--by and --quote go with --words, which names a table's column of words")
-    in_json = as_json or any(is_json_lines(p, reading) and not is_parquet(p) for p in paths)
+    in_json = as_json or any(text.format is Format.JSON for text in files)
     kind = Output.JSON_SCORES if in_json else Output.SCORES
-    check_output(output, [model, *paths, *flags.paths()], kind)
+    check_output(output, [model, *files, *flags.paths()], kind)
     before, lm, totals, faults = stamp(model), flags.load(model), Totals(), Faults()
     limits = line_limits(lm.preprocessor)
-    row_format.parsing.warn_if_wrapped(paths, reading, lm.preprocessor)
+    if not one_line:
+        warn_before_scoring(files, lm.preprocessor)
     with ExitStack() as stack:
         apply: Any = map
         work = partial(row_format.rows, lm)
@@ -144,7 +144,7 @@ def score(
                 print("line", *TOKEN_COLUMNS, sep="\t", file=file)
             elif str(output) == "-" and sys.stdout.isatty():
                 print(*LINE_COLUMNS, sep="\t", file=sys.stderr)
-        records = (batch for path in paths for batch in batches(path, reading, limits))
+        records = (batch for text in files for batch in text.batches(limits))
         for rows, found, unscored in apply(work, records):
             file.write(rows)
             file.flush()

@@ -28,7 +28,7 @@ def _switch(help: str) -> Any:
 def _flag(setting: Field[Any]) -> Any:
     """A flag that is left out is None, so that a model's own setting holds, or else the default."""
     meaning, metavar = setting.metadata["meaning"], setting.metadata["metavar"]
-    if setting.type is bool:
+    if setting.type in (bool, bool | None):
         return _switch(meaning + " On by default." * bool(setting.default))
     if get_origin(setting.type) is Literal:
         meaning += f" One of {', '.join(get_args(setting.type))}."

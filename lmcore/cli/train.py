@@ -59,7 +59,6 @@ def train(
     vocabulary: WordList = None,
     min_count: MinCount = None,
     max_vocabulary: MaxVocabulary = None,
-    counts: Annotated[bool | None, Option("--counts", help="TEXT holds n-gram counts.")] = None,
     memory: Memory = None,
     temp: Temp = None,
     scheduler: o.Scheduler = None,
@@ -71,7 +70,7 @@ def train(
     from lmcore.storage.writing import check_output
 
     given = flags.options() | o.given(min_count=min_count, max_vocabulary=max_vocabulary)
-    given |= o.given(counts=counts, seed=seed, memory=memory, temp=temp, scheduler=scheduler)
+    given |= o.given(seed=seed, memory=memory, temp=temp, scheduler=scheduler)
     table = o.component_table(smoother, settings) | o.given(order=order)
     if prune is not None:
         parts = prune.replace(",", " ").split()
@@ -87,7 +86,7 @@ def train(
             raise InputError("an experiment file names the text and the smoother: give it alone")
         if flags.plugins:
             raise InputError("an experiment file lists its own plugins: leave out --plugin")
-        if counts:
+        if given.get("counts"):
             raise InputError("an experiment file names text: leave out --counts")
         own = {k: v for k, v in given.items() if k == "seed" or k in CorpusSettings.model_fields}
         experiment = open_experiment(texts[0], **own, **o.given(valid=valid or None))

@@ -10,13 +10,12 @@ import numpy as np
 from lmcore.base.errors import InputError
 from lmcore.model import Model
 from lmcore.ngrams.spelling import spelt_scores
-from lmcore.storage.files import display, expand
-from lmcore.storage.reading import read_lines
+from lmcore.storage.files import display
 from lmcore.text.corpus import Corpus
 from lmcore.text.diagnosis import unknown_word_warning
+from lmcore.text.input import inputs
 from lmcore.text.preprocess import Preprocessor
 from lmcore.text.reader import encode_each
-from lmcore.text.sources import json_record
 from lmcore.text.vocabulary import UNK, Vocabulary
 
 logger = logging.getLogger(__name__)
@@ -27,11 +26,10 @@ _USUAL_UNKNOWN = 0.1  # items come from elsewhere than the training text, so man
 def json_records(path: Path) -> Iterator[tuple[str, dict[str, Any]]]:
     """Each record of a JSON Lines file, or of a folder of them, after its place for messages."""
     empty = True
-    for file in expand([path]):
-        for number, line in read_lines(file):
-            if line.strip():
-                where, empty = f"{display(file)}, line {number}", False
-                yield where, json_record(line, where)
+    for file in inputs(path):
+        for number, record in file.records():
+            empty = False
+            yield f"{file}, line {number}", record
     if empty:
         raise InputError(f"{display(path)} is empty: it holds no records")
 

@@ -30,6 +30,7 @@ from lmcore.storage.files import PathLike, suffix
 from lmcore.storage.outputs import Output
 from lmcore.storage.writing import check_output, output_folder
 from lmcore.studies.bootstrap import Bootstrap, resampling_units
+from lmcore.text.input import inputs
 from lmcore.text.raw_text import as_flags, fitting_settings
 from lmcore.text.settings import TextSettings
 from lmcore.text.sources import Text
@@ -121,7 +122,7 @@ def open_experiment(source: Source, **options: Any) -> Experiment:
         options["corpus"] = document.get("corpus", {}) | corpus
     experiment = parse_experiment(document := document | options, folder, name)
     if chooses_settings and (
-        chosen := fitting_settings(experiment.corpus.train_files(), experiment.corpus)
+        chosen := fitting_settings(inputs(experiment.corpus.train_files(), experiment.corpus))
     ):
         logger.info(f"This is raw text, so it is read with: {as_flags(chosen)}")
         return parse_experiment(document | {"corpus": document["corpus"] | chosen}, folder, name)

@@ -16,8 +16,9 @@ from lmcore.text.corpus import Corpus
 from lmcore.text.diagnosis import expected_unknown_rate, unknown_word_warning
 from lmcore.text.fingerprints import also_in
 from lmcore.text.held_out import SHARE, apart, chance_in, hold_out, once
+from lmcore.text.input import inputs
 from lmcore.text.preprocess import Preprocessor
-from lmcore.text.raw_text import name_fitting_flags, warn_if_unsegmented
+from lmcore.text.raw_text import hint_at_settings, warn_if_unsegmented
 from lmcore.text.reader import read_corpus
 from lmcore.text.vocabulary import UNK, Vocabulary
 from lmcore.text.word_list import VocabularyLimits, read_word_list
@@ -88,7 +89,7 @@ def read_texts(experiment: Experiment) -> Texts:
     """Read the text, split off the parts that were not given, and choose the vocabulary."""
     settings, seed = experiment.corpus, experiment.settings.seed
     preprocessor = Preprocessor.of(settings)
-    name_fitting_flags(settings.train_files(), preprocessor, settings)
+    hint_at_settings(inputs(settings.train_files(), settings), preprocessor, settings)
     train, valid, test = (
         read_corpus(files, preprocessor, settings) if files else None
         for files in (settings.train, settings.valid, settings.test)

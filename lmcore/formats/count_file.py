@@ -1,11 +1,8 @@
 """SRILM-style count files: an n-gram, a tab and its count on each line."""
 
-import os
 from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import replace
-from pathlib import Path
-from typing import Any
 
 import numpy as np
 
@@ -16,9 +13,10 @@ from lmcore.base.progress import progress
 from lmcore.base.threads import blocks, stream_map
 from lmcore.ngrams.counts import Counts
 from lmcore.ngrams.trie import NONE, Trie
-from lmcore.storage.files import PathLike, display, expand
+from lmcore.storage.files import PathLike
 from lmcore.storage.reading import read_blocks
 from lmcore.storage.writing import open_output
+from lmcore.text.input import Input
 from lmcore.text.lexicon import Lexicon
 from lmcore.text.preprocess import Preprocessor
 from lmcore.text.reader import with_written_forms
@@ -26,6 +24,7 @@ from lmcore.text.scan import scan
 from lmcore.text.vocabulary import BOS, EOS, SPECIAL, UNK, Vocabulary, word_of
 
 _BLOCK = 1 << 16
+_IF_TEXT = "If this is text, add --no-counts."
 Rows = tuple[np.ndarray, np.ndarray]  # n-grams of one order, a row of ids each, and their counts
 
 
@@ -76,15 +75,13 @@ def _format(
 
 
 def read_counts(
-    paths: Any,
+    files: list[Input],
     order: int,
-    encoding: str,
     choose: Callable[[Vocabulary, np.ndarray], Vocabulary],
     preprocessor: Preprocessor,
 ) -> Counts:
     """Add up count files, as far as `order`. `choose` picks the vocabulary from the words seen."""
-    files = expand([paths] if isinstance(paths, str | os.PathLike) else paths)
-    names = ", ".join(map(display, files))
+    names = ", ".join(map(str, files))
     lexicon = Lexicon("\n".join(SPECIAL).encode())
     # Even a 1-gram model needs the 2-grams, if there are any, to know that the file is whole.
     found: list[list[Rows]] = [[] for _ in range(max(order, 2))]
@@ -93,14 +90,14 @@ def read_counts(
     if preprocessor.tokenizer_model is None:  # pieces such as <0xC3> are not text
         folding = replace(preprocessor, tokenizer="whitespace")
     respelt: Counter[str] = Counter()
-    for path in files:
-        for rows in _read_rows(path, encoding, folding.fold, lexicon, respelt):
+    for file in files:
+        for rows in _read_rows(file, folding.fold, lexicon, respelt):
             if rows[0].shape[1] <= len(found):
                 found[rows[0].shape[1] - 1].append(rows)
     if not all(found[:order]):
         n = [bool(rows) for rows in found].index(False) + 1
         remedy = f"Train with -o {n - 1}, or count again." if n > 1 else "Every order is needed."
-        raise InputError(f"{names}: no counts of order {n}. {remedy}")
+        raise InputError(f"{names}: no counts of order {n}. {remedy} {_IF_TEXT}")
 
     def joined(n: int) -> Rows:
         ngrams, values = zip(*found[n - 1], strict=True)
@@ -117,7 +114,9 @@ def read_counts(
     totals[EOS] = totals[EOS] or totals[BOS]  # MITLM has one 1-gram for both markers
     totals[BOS] = totals[BOS] or totals[EOS]
     if not totals[BOS]:
-        raise InputError(f"{names}: no counts of <s> and </s>. Count with sentence markers.")
+        raise InputError(
+            f"{names}: no counts of <s> and </s>. Count with sentence markers. {_IF_TEXT}"
+        )
     counts = Counts(vocabulary, Trie.of_words(size), totals, np.zeros(size, np.uint32))
     longest = counts
     for n in range(2, len(found) + 1 if found[-1] else 2):
@@ -127,10 +126,10 @@ def read_counts(
 
 
 def _read_rows(
-    path: Path, encoding: str, fold: Callable[[str], str], lexicon: Lexicon, respelt: Counter[str]
+    file: Input, fold: Callable[[str], str], lexicon: Lexicon, respelt: Counter[str]
 ) -> Iterator[Rows]:
     """The n-grams of a file. `respelt` gains the counts of the words that are not in NFC."""
-    for number, block in read_blocks(path, encoding):
+    for number, block in read_blocks(file.path, file.reading.encoding):
         # `scan` would take <s> and </s> for markers. A NUL inside makes them ordinary words.
         tokens, lines, spelling = scan(block.encode().replace(b"s>", b"s\0>"), keep_blank=False)
         words = spelling.replace(b"\0", b"").decode().split("\n")
@@ -141,7 +140,7 @@ def _read_rows(
         total = (number + filled == 1) & block.startswith("\t")  # MITLM may start with a 0-gram
         if (faulty := (values < 0) | (values > MAX_COUNT) | (orders < 1) & ~total).any():
             raise InputError(
-                f"{display(path)}, line {number + filled[faulty.argmax()]}: a line of counts is "
+                f"{file}, line {number + filled[faulty.argmax()]}: a line of counts is "
                 f"an n-gram, a tab and a whole number up to {MAX_COUNT:,}"
             )
         used = np.union1d(np.flatnonzero(np.bincount(np.delete(tokens, ends))), [UNK])

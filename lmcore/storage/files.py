@@ -47,7 +47,7 @@ def expand(patterns: Iterable[PathLike]) -> list[Path]:
     files: list[Path] = []
     for pattern in patterns:
         path = Path(pattern).expanduser()
-        matches = [path] if str(pattern) == "-" or path.exists() else _matches(path)
+        matches = [path] if str(path) == "-" or path.exists() else _matches(path)
         found = [file for match in matches for file in _files_in(match)]
         if not found:
             problem = "this folder holds no files" if matches else "no such file"
@@ -94,14 +94,19 @@ def open_bytes(path: PathLike) -> Iterator[IO[bytes]]:
             yield file
 
 
-def first_bytes(path: PathLike) -> bytes:
-    """The first START_BYTES that `open_bytes` would give, and will still give, even of a pipe."""
+def is_regular(path: PathLike) -> bool:
+    """Whether it is a file that can be read twice, unlike a pipe."""
+    return str(path) != "-" and os.path.isfile(path)
+
+
+def first_bytes(path: PathLike, size: int = START_BYTES) -> bytes:
+    """The first bytes that `open_bytes` would give, and will still give, even of a pipe."""
     with _naming_faults(path):
         file, closing = _open(path)
-        if str(path) != "-" and os.path.isfile(path):
+        if is_regular(path):
             with closing:
-                return file.read(START_BYTES)
-        buffered = io.BufferedReader(file, START_BYTES)  # type: ignore[type-var]
+                return file.read(size)
+        buffered = io.BufferedReader(file, size)  # type: ignore[type-var]
         _open_pipes[_identity(path)] = buffered, closing
         return buffered.peek()
 

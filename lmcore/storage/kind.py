@@ -19,6 +19,7 @@ class Kind(Enum):
     COUNTS = "a file of n-gram counts"
     WIKI_DUMP = "a MediaWiki XML dump"
     JSON_LINES = "JSON Lines"
+    PARQUET = "a Parquet file"
     BINARY = "a binary file"
     TEXT = "text"
 
@@ -34,8 +35,9 @@ _ADVICE = {
     Kind.KENLM: "To change its format: lmcore convert",
     Kind.SPHINX: "Turn it into ARPA with Sphinx's sphinx_lm_convert.",
     Kind.IRSTLM: "Run `compile-lm --text=yes IN OUT`, or use the model that it was made from.",
-    Kind.COUNTS: "To train on counts, give `lmcore train` count files only.",
+    Kind.COUNTS: "Give `lmcore train` count files only. If this is text, add --no-counts.",
     Kind.WIKI_DUMP: "Turn it into text first: lmcore prepare DUMP --output text.txt",
+    Kind.PARQUET: "Its text can be read from a file, but not from a pipe.",
     Kind.BINARY: "Unpack or export it first.",
 }
 _BINARY_STARTS = {
@@ -44,8 +46,9 @@ _BINARY_STARTS = {
     Kind.KENLM: rb"mmap lm http://",
     Kind.SPHINX: rb"Trie Language Model[\0-\10]|.{4}Darpa (Tri|Quadri|\d-)gram LM\0",
     Kind.IRSTLM: rb"\s*([iq]ARPA[ \d\r]*\n|Q?blmtI? \d)",
-    # Other safetensors; zip, and so Office and EPUB; 7z; PDF; Parquet.
-    Kind.BINARY: rb'.{6}\0\0\{"|PK\x03\x04|7z\xbc\xaf|%PDF-\d|PAR1\x15',
+    Kind.PARQUET: rb"PAR1\x15",
+    # Other safetensors; zip, and so Office and EPUB; 7z; PDF.
+    Kind.BINARY: rb'.{6}\0\0\{"|PK\x03\x04|7z\xbc\xaf|%PDF-\d',
 }
 _WIKI_DUMP = rb"(?s)\s*(<\?xml[^>]*>\s*)?(<!--.*?-->\s*)?<(!DOCTYPE\s+)?mediawiki[\s>]"
 _ARPA_HEADER = rb"(^|[\r\n])[ \t]*\\data\\\s+ngram\s"
@@ -82,28 +85,26 @@ def kind_of_start(start: bytes) -> Kind:
 def _are_counts(lines: list[bytes]) -> bool:
     """Whether the lines are n-grams, each followed by its count.
 
-    Lines of text can all end in a number too. So counts must also show a sentence marker, or list
-    distinct n-grams with their contexts: `red 30` as well as `red tea 20`, or be a table of
-    distinct n-grams of one order, with a tab before each count.
+    Lines of text can all end in a number too, as `route 66` does. So counts must also count a
+    sentence marker, or list each n-gram once and with its context: `red 30` as well as
+    `red tea 20`. N-grams of one length show no contexts, so each needs a tab and a count over 0.
     """
-    if lines and re.fullmatch(rb"(\t\d+\n)?<s>\t\d+\s*(\n.*)?", b"\n".join(lines[:2])):
+    if re.fullmatch(rb"(\t\d+\n)?<s>\t\d+\s*(\n.*)?", b"\n".join(lines[:2])):
         return True
+    lines = [line.strip() for line in lines if line.strip()]
     ngrams = []
-    for fields in filter(None, map(bytes.split, lines)):
-        if len(fields) < 2 or not fields[-1].replace(b".", b"", 1).isdigit():
+    for *ngram, count in map(bytes.split, lines):
+        if not ngram or not count.replace(b".", b"", 1).isdigit():
             return False
-        ngrams.append(tuple(fields[:-1]))
+        ngrams.append(tuple(ngram))
     if any(ngram[-1] == b"</s>" for ngram in ngrams):
         return True
-    if not all(line.split()[-1].isdigit() for line in lines if line.strip()):
+    if not ngrams or len(listed := set(ngrams)) < len(ngrams):
         return False
-    listed = {(), *ngrams}
-    with_context = sum(ngram[:-1] in listed for ngram in ngrams)
-    has_words = not all(ngram[-1].isdigit() for ngram in ngrams)
-    distinct = len(listed) > len(ngrams)
-    table = len(ngrams) >= 20 and len(set(map(len, ngrams))) == 1 and b"\t" in lines[0]
-    nested = len(ngrams) >= 3 and with_context >= 0.9 * len(ngrams)
-    return has_words and distinct and (nested or table)
+    shortest = min(map(len, ngrams))
+    if longer := [ngram for ngram in ngrams if len(ngram) > shortest]:
+        return all(ngram[:-1] in listed for ngram in longer)
+    return all(re.search(rb"\t[1-9]\d*$", line) for line in lines)
 
 
 def kind_to_write(path: PathLike) -> Kind:

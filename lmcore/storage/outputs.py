@@ -21,6 +21,7 @@ class Output(Enum):
     RECORDS = "JSON Lines"
     TRANSCRIPTS = "transcripts in JSON Lines"
     PARQUET = "a Parquet file"
+    TABLE = "a table"
     CSV = "a table of results in CSV"
     HTML = "an HTML report"
     LATEX = "tables in LaTeX"
@@ -39,6 +40,7 @@ _SUFFIXES = {
     Output.RECORDS: ".jsonl .ndjson .json .txt",
     Output.TRANSCRIPTS: ".jsonl .ndjson .json .txt",
     Output.PARQUET: ".parquet",
+    Output.TABLE: ".csv .tsv .txt",
     Output.CSV: ".csv .txt",
     Output.HTML: ".html .htm",
     Output.LATEX: ".tex .txt",
@@ -55,6 +57,7 @@ _KINDS = {
     Output.CLASSIFIER: (Kind.CLASSIFIER,),
     Output.COUNTS: (Kind.COUNTS,),
     Output.TEXT: (Kind.TEXT,),
+    Output.TABLE: (Kind.TEXT,),
     Output.RECORDS: (Kind.JSON_LINES,),
 }
 _SCORE_TABLE = rb"line\ttoken\tlog10\t|(-?\d+\.\d+|-inf)\t\S*\t\d+\t\d+[\t\n]|(NA\t){5}"

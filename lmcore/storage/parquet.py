@@ -1,22 +1,14 @@
 """Reading and writing Parquet files, a few rows at a time."""
 
-import os
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from typing import IO, Any
 
 from lmcore.base.errors import InputError, import_extra
-from lmcore.storage.files import PathLike, first_bytes, suffix
+from lmcore.storage.files import PathLike
 
 _MOST_ROWS = 4096  # of a batch. Repeated values make a file's own sizes look small.
 _GROUP_BYTES = 1 << 24  # of the row groups that are written
-
-
-def is_parquet(path: PathLike) -> bool:
-    """A Parquet file is read from its end, so a pipe is never one."""
-    if str(path) == "-" or not os.path.isfile(path):
-        return False
-    return suffix(path) == ".parquet" or first_bytes(path).startswith(b"PAR1\x15")
 
 
 @contextmanager

@@ -5,7 +5,7 @@ import io
 import os
 import re
 import select
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import partial
 from itertools import chain, takewhile
@@ -34,12 +34,7 @@ def read_lines(
     The file may be compressed, and `-` is standard input. A fault is an InputError that names the
     file and the line. `errors` is as for `bytes.decode`.
     """
-    return numbered_lines(read_blocks(path, encoding, 1 << 18, errors=errors))
-
-
-def numbered_lines(numbered: Iterable[tuple[int, str]]) -> Iterator[tuple[int, str]]:
-    """Cut the blocks of `read_blocks` into `(number, line)`."""
-    for number, block in numbered:
+    for number, block in read_blocks(path, encoding, 1 << 18, errors=errors):
         yield from enumerate(block[:-1].split("\n"), number)
 
 
@@ -85,12 +80,13 @@ def read_blocks(
     errors: str = "strict",
     limits: LineLimits | None = None,
     keep_marks: bool = False,
+    check: Callable[[bytes], None] | None = None,
 ) -> Iterator[tuple[int, str]]:
     """Yield `(number of the first line, text)` for blocks of whole lines, each ending in a newline.
 
     Unless `keep_marks`, byte-order marks are dropped, also those that `cat` leaves inside a file.
     If `eager`, a block ends as soon as a pipe or terminal has no more to give, so that each line
-    can be answered.
+    can be answered. `check` is given the first bytes; by default, binary files are refused.
     """
     try:
         "a".encode(encoding)  # also refuses codecs that are not for text, such as hex
@@ -103,7 +99,9 @@ def read_blocks(
     with open_bytes(path) as file:
         chunks = _ready_chunks(file, size) if eager else iter(partial(file.read, size), b"")
         first = next(chunks, b"")
-        if (kind := kind_of_start(first)) not in _READ_BY_LINES:
+        if check:
+            check(first)
+        elif (kind := kind_of_start(first)) not in _READ_BY_LINES:
             raise wrong_kind(path, kind, "text")
         for data in chain(_few_lines(chain([first], chunks)), [b""]):
             try:

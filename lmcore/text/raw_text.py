@@ -1,31 +1,24 @@
 """Telling raw text from tokenised text by its start, and the settings that fit it."""
 
 import logging
-import os
 import re
 from collections import Counter
-from collections.abc import Sequence
 from itertools import pairwise
-from pathlib import Path
 from typing import Any
 
-from lmcore.base.errors import InputError
-from lmcore.storage.files import display, first_bytes, open_bytes
-from lmcore.storage.kind import Kind, kind_of
+from lmcore.storage.files import is_regular
 from lmcore.text.corpus import Corpus
 from lmcore.text.diagnosis import unsegmented_example, unsegmented_warning
+from lmcore.text.input import Input, inputs, sample
 from lmcore.text.languages import listed_languages, lower, stop_words
 from lmcore.text.preprocess import Preprocessor
 from lmcore.text.sentences import STOPS
 from lmcore.text.settings import Reading
-from lmcore.text.sources import is_json_lines, parse_record
 from lmcore.text.vocabulary import SPECIAL
 
 logger = logging.getLogger(__name__)
 
-_SAMPLE_BYTES = 1 << 17
-_MOST_FILES = 20
-_FEWEST = 10  # marks or lines, below which nothing is plain
+_FEWEST = 10  # the fewest marks or lines needed to guess
 _WIDEST = 132  # columns that text is wrapped at
 # The Penn Treebank keeps the stop of `mr.`, so a stop counts only before a capital or a line's end.
 _STUCK = re.compile(r"""[^\s\d,.]{2}(?:[,!?،।۔։።]|\.(?=["”’]?(?:\n| +[^\sa-z\d<$N])))(?!\w)""")
@@ -33,9 +26,9 @@ _FREE = re.compile(r" [,.،।۔։።](?!\S)")  # not ! or ?, which French sets 
 _ENDED = re.compile(rf"[{STOPS}]\W*$")
 
 
-def fitting_settings(paths: Sequence[Path], reading: Reading) -> dict[str, Any]:
+def fitting_settings(files: list[Input]) -> dict[str, Any]:
     """The settings for files that plainly hold raw text, and none for any others."""
-    text = _sample(paths, reading)
+    text = sample(files)
     unwrap = {"unwrap": True} if _is_wrapped(text) else {}
     if unsegmented_example(Counter(text.split())):
         return unwrap | {"tokenizer": "char", "sentences": True}
@@ -51,26 +44,34 @@ def as_flags(settings: dict[str, Any]) -> str:
     return " ".join(f"--{k}" if v is True else f"--{k} {v}" for k, v in settings.items())
 
 
-def name_fitting_flags(paths: Sequence[Path], preprocessor: Preprocessor, reading: Reading) -> None:
+def hint_at_settings(files: list[Input], preprocessor: Preprocessor, reading: Reading) -> None:
     """Warn if raw text is about to be cut at white space only, or wrapped text line by line."""
+    files = inputs(files, reading)
     if preprocessor.tokenizer != "whitespace":
-        warn_if_wrapped(paths, reading)
+        warn_if_wrapped(files)
     # Text without spaces is named once it is read, since it may not come from a file.
-    elif (settings := fitting_settings(paths, reading)) and settings["tokenizer"] != "char":
+    elif (settings := fitting_settings(files)) and settings["tokenizer"] != "char":
         logger.warning(
-            f"{display(paths[0])} looks like raw text, but each line is read as a sentence, with "
+            f"{files[0]} looks like raw text, but each line is read as a sentence, with "
             f"punctuation stuck to its words. These flags fit it: {as_flags(settings)}"
             if not (reading.unwrap or preprocessor.sentences)
             else f"Punctuation stays stuck to the words without --tokenizer {settings['tokenizer']}"
         )
 
 
-def warn_if_wrapped(paths: Sequence[Path], reading: Reading) -> None:
+def warn_if_wrapped(files: list[Input]) -> None:
     """Warn if hard-wrapped prose is about to be read line by line."""
-    if not reading.unwrap and _is_wrapped(text := _sample(paths, reading)) and _is_raw(text):
+    text = sample([file for file in files if not file.reading.unwrap])
+    if _is_wrapped(text) and _is_raw(text):
         logger.warning(
-            f"{display(paths[0])} looks hard-wrapped, but each line ends a sentence. Add --unwrap."
+            f"{files[0]} looks hard-wrapped, but each line ends a sentence. Add --unwrap."
         )
+
+
+def warn_before_scoring(files: list[Input], preprocessor: Preprocessor) -> None:
+    """Warn if a model of whole sentences gets hard-wrapped files. No pipe is waited for."""
+    if preprocessor.sentences and all(is_regular(file.path) for file in files):
+        warn_if_wrapped(files)
 
 
 def warn_if_unsegmented(corpus: Corpus, preprocessor: Preprocessor) -> None:
@@ -81,30 +82,6 @@ def warn_if_unsegmented(corpus: Corpus, preprocessor: Preprocessor) -> None:
     counts = {words[number].decode(): n for number, n in ids.items() if number >= len(SPECIAL)}
     if warning := unsegmented_warning(counts, preprocessor):
         logger.warning(warning)
-
-
-def _sample(paths: Sequence[Path], reading: Reading) -> str:
-    """The first lines of a few files. Any fault in them is left for the reader to report."""
-    chosen, lines = paths[:: 1 + len(paths) // _MOST_FILES], []
-    for path in chosen:
-        if not os.path.isfile(path) and path != paths[0]:
-            continue  # a later pipe may not be fed until the first has been read
-        if kind_of(path) not in (Kind.TEXT, Kind.JSON_LINES):
-            continue
-        if os.path.isfile(path):
-            with open_bytes(path) as file:
-                data = file.read(_SAMPLE_BYTES // len(chosen))
-        else:
-            data = first_bytes(path)
-        try:
-            own = re.split(r"\r\n?|\n", data.decode(reading.encoding, "ignore").lstrip("\ufeff"))
-            if is_json_lines(path, reading):
-                records = filter(str.strip, own[:-1])
-                own = [parse_record(x, reading.field or "text", "")[1] + "\n" for x in records]
-        except (InputError, LookupError, ValueError):
-            continue
-        lines += own
-    return "\n".join(lines)
 
 
 def _is_raw(text: str) -> bool:

@@ -15,11 +15,12 @@ from lmcore.base.threads import cores, stream_map
 from lmcore.storage.reading import LineLimits, long_token
 from lmcore.storage.workspace import Workspace
 from lmcore.text.corpus import Corpus
+from lmcore.text.input import text_blocks
 from lmcore.text.lexicon import Lexicon
 from lmcore.text.preprocess import Preprocessor
 from lmcore.text.scan import scan
 from lmcore.text.settings import Reading
-from lmcore.text.sources import Block, Text, lines_of, text_blocks
+from lmcore.text.sources import Block, Text, lines_of
 from lmcore.text.vocabulary import BOS, EOS, SPECIAL, UNK, Vocabulary, word_of
 
 _SHORT = 2000  # characters, below which a dictionary beats setting up the kernels
@@ -104,16 +105,6 @@ def line_limits(preprocessor: Preprocessor, memory: int | None = None) -> LineLi
     return LineLimits(r"[ \t\f\v]" if plain else r"\W", memory)
 
 
-def read_pieces(
-    text: Text, preprocessor: Preprocessor, reading: Reading, memory: int | None = None
-) -> Iterator[Piece]:
-    """Each block of a text, tokenised on threads and in order."""
-    # Decoding holds the interpreter lock, so more threads would only wait.
-    threads = min(cores(), 4)
-    found = text_blocks(text, reading, line_limits(preprocessor, memory))
-    return stream_map(partial(encode, preprocessor=preprocessor), found, threads)
-
-
 def read_corpus(
     text: Text,
     preprocessor: Preprocessor | None = None,
@@ -127,7 +118,7 @@ def read_corpus(
         text: A path, folder or glob; a list of them; or sentences, as strings or lists of words.
         preprocessor: How lines become tokens, such as a model's own `lm.preprocessor`. By default
             they are cut at white space.
-        reading: The files' encoding, what ends a document, and the field of JSON Lines.
+        reading: The files' encoding, what ends a document, and the field that holds the text.
         workspace: Where the tokens go, on disk, once there are more than `most_in_memory`.
     """
     lexicon = Lexicon("\n".join(SPECIAL).encode())
@@ -135,11 +126,15 @@ def read_corpus(
     length = 0
     preprocessor = preprocessor or Preprocessor()
     respelt: Counter[str] = Counter()
+    limits = line_limits(preprocessor, workspace.memory if workspace else None)
+    blocks = text_blocks(text, reading, limits)
 
     def numbered() -> Iterator[np.ndarray]:
         nonlocal length
-        memory = workspace.memory if workspace else None
-        for piece in read_pieces(text, preprocessor, reading or Reading(), memory):
+        # Decoding holds the interpreter lock, so more threads would only wait.
+        for piece in stream_map(
+            partial(encode, preprocessor=preprocessor), blocks, min(cores(), 4)
+        ):
             respelt.update(_respelt_words(piece, preprocessor))
             ids = lexicon.add(piece.spelling)
             found = piece.document_starts()  # each of several blank lines gives the same start

@@ -1,25 +1,34 @@
-"""Lines, JSON Lines and Parquet as batches of records, each of which is scored on its own."""
+"""Batches of records, and the text of each: a line, a JSON record, or a row of a table."""
 
+import json
 import logging
-import os
-from collections.abc import Iterator
-from dataclasses import dataclass, field
+import re
+import unicodedata
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from enum import Enum
+from functools import partial
 from pathlib import Path
 from typing import Any
 
-from lmcore.base.errors import InputError
-from lmcore.storage.files import display
-from lmcore.storage.parquet import is_parquet, parquet_batches
-from lmcore.storage.reading import LineLimits, read_blocks
-from lmcore.text.preprocess import Preprocessor
-from lmcore.text.raw_text import warn_if_wrapped
-from lmcore.text.settings import Reading
-from lmcore.text.sources import field_name, field_text, is_json_lines, json_record, no_field
-from lmcore.text.unwrap import unwrap, unwrapped
+from lmcore.base.errors import InputError, did_you_mean
+from lmcore.storage.parquet import parquet_batches
+from lmcore.text.tables import Column, Row, Table
+from lmcore.text.unwrap import unwrap
 
 logger = logging.getLogger(__name__)
 
-_BATCH_BYTES = 1 << 19
+_ONE_A_LINE = 'JSON Lines has one record, such as {"text": "..."}, on each line, and no [ ] around.'
+_VISIBLE = re.compile(r"[^\s\xad\u200b\u200e\u200f\u2060\ufeff]")
+
+
+class Format(Enum):
+    """How a file holds its records. The value names it in messages."""
+
+    LINES = "plain text"
+    JSON = "JSON Lines"
+    PARQUET = "a Parquet file"
+    TABLE = "a table"
 
 
 @dataclass(frozen=True)
@@ -30,46 +39,55 @@ class Batch:
     first: int
     """The number of the first line, or row."""
     rows: Any
-    """A list of lines, or a record batch of pyarrow."""
-    field: str | None
-    """The field or column that holds the text. None for plain text."""
+    """A list of the records as the file has them, or a record batch of pyarrow."""
+    format: Format
+    field: str
+    """The field or column that holds the text. Plain text has no use for it."""
     unwrap: bool
     """Whether the text of that field is to be unwrapped."""
+    header: str = ""
+    """A table's lines above its first row."""
+    cells: Sequence[str | None] = ()
+    """A table's column of texts."""
 
     @property
     def is_json(self) -> bool:
-        return self.field is not None and isinstance(self.rows, list)
+        return self.format is Format.JSON
+
+    def where(self, at: int) -> str:
+        return f"{self.source}, {'line' if self.is_json else 'row'} {self.first + at}"
 
 
-def batches(path: Path, reading: Reading, limits: LineLimits | None) -> Iterator[Batch]:
-    """The records of a file. Lines from a pipe are passed on as soon as they arrive."""
-    source, name, first = display(path), reading.field or "text", 1
-    if is_parquet(path):
-        for rows in parquet_batches(path, _BATCH_BYTES):
-            if (column := field_name(rows.schema.names, name)) is None:
-                raise no_field(source, name, rows.schema.names)
-            yield Batch(source, first, rows, column, reading.unwrap)
-            first += len(rows)
-        return
-    as_json = is_json_lines(path, reading)
-    limits = None if as_json else limits  # a field that is not read may hold anything
-    blocks = read_blocks(
-        path, reading.encoding, _BATCH_BYTES, True, limits=limits, keep_marks=as_json
-    )
-    for first, text in unwrapped(blocks) if reading.unwrap and not as_json else blocks:
-        rows = text[:-1].split("\n")
-        if "\ufeff" in text:  # inside a record it is data, and no byte-order mark
-            rows = [row.strip("\ufeff") for row in rows]
-        yield Batch(source, first, rows, name if as_json else None, reading.unwrap)
+def parquet_rows(path: Path, empty: Batch, size: int) -> Iterator[Batch]:
+    """The rows of a Parquet file, in batches like `empty` of about `size` bytes."""
+    first = 1
+    for rows in parquet_batches(path, size):
+        yield replace(empty, first=first, rows=rows)
+        first += len(rows)
 
 
-def can_reread(path: Path) -> bool:
-    return str(path) != "-" and os.path.isfile(path)
+def table_rows(text: str, path: Path, empty: Batch, size: int) -> Iterator[Batch]:
+    """The rows below the header of a CSV or TSV file. An empty cell is how a table writes null."""
+    if (column := Column("--field", empty.field)).number is not None:
+        raise InputError(f"{empty.source}: --field takes the name that the header gives a column")
+    table, lines = Table.parse(text, path).with_header(column), text.split("\n")
+    place = table.place(column)
+    cells = [row[place] or None for row in table.grid()]
+
+    def end(row: Row) -> int:
+        return row.line + "".join(row.cells).count("\n")
+
+    assert table.header
+    header = "\n".join([*lines[: end(table.header)], ""])
+    step = size * len(cells) // len(text) + 1
+    for at in range(0, len(cells) or 1, step):
+        rows = ["\n".join(lines[row.line - 1 : end(row)]) for row in table.rows[at : at + step]]
+        yield replace(empty, first=at + 1, rows=rows, header=header, cells=cells[at : at + step])
 
 
 @dataclass
 class Faults:
-    """What could not be scored. Those of several batches add up."""
+    """The records that gave no text. Those of several batches add up."""
 
     without_text: int = 0
     not_json: int = 0
@@ -98,67 +116,98 @@ class Faults:
 class Parsing:
     """How to get the text of each record."""
 
-    skip_bad_lines: bool = False
+    skip_bad_lines: bool | None = None
+    """None for a command that has no such flag."""
     one_line: bool = False
     """Whether line breaks in a text become spaces."""
     new_fields: tuple[str, ...] = ()
     """Those that a JSON record will gain, and so must not have."""
 
-    def warn_if_wrapped(
-        self, paths: list[Path], reading: Reading, preprocessor: Preprocessor
-    ) -> None:
-        """Warn if a model of whole sentences gets hard-wrapped files. No pipe is waited for."""
-        if preprocessor.sentences and not self.one_line and all(map(can_reread, paths)):
-            warn_if_wrapped(paths, reading)
-
     def texts(self, batch: Batch) -> tuple[dict[int, str | None], Faults]:
         """Each record's text, or None, by its place in the batch. Skipped lines are left out."""
-        if batch.field is None:
-            if batch.first == 1 and batch.rows[0].startswith('{"'):
-                logger.warning(
-                    f"{batch.source} looks like JSON Lines, but each line is scored as plain "
-                    "text. To score one field of each record, name it with --field."
-                )
+        if batch.format is Format.LINES:
             return dict(enumerate(batch.rows)), Faults()
         faults = Faults(has_field=not batch.is_json)
         texts: dict[int, str | None] = {}
-        for at, value, where in (self._json if batch.is_json else _column)(batch, faults):
+        for at, value in self._json(batch, faults) if batch.is_json else enumerate(_column(batch)):
             if value is None:
                 texts[at] = None
                 faults.without_text += 1
             else:
-                text = field_text(value, batch.field, where)
+                text = _field_text(value, batch, at)
                 text = unwrap(text) if batch.unwrap else text
                 texts[at] = text.replace("\n", " ") if self.one_line else text
         return texts, faults
 
-    def _json(self, batch: Batch, faults: Faults) -> Iterator[tuple[int, Any, str]]:
-        assert batch.field is not None
+    def _json(self, batch: Batch, faults: Faults) -> Iterator[tuple[int, Any]]:
         for at, line in enumerate(batch.rows):
             if not (line := line.strip()):
                 continue
-            where = f"{batch.source}, line {batch.first + at}"
             try:
-                record = json_record(line, where)
+                record = json_record(line, batch.where(at))
             except InputError as error:
-                if not self.skip_bad_lines:
-                    raise InputError(f"{error} To pass over such lines: --skip-bad-lines") from None
-                faults.not_json += 1
-                faults.errors.setdefault("json", str(error))
+                self._bad_line(error, faults)
                 continue
             for name in self.new_fields:
                 if name in record:
                     raise InputError(
-                        f"{where}: the record already has a field '{name}', which would be lost. "
-                        "Name the new fields with --prefix, as in --prefix lm_"
+                        f"{batch.where(at)}: the record already has a field '{name}', which would "
+                        "be lost. Name the new fields with --prefix, as in --prefix lm_"
                     )
-            found = field_name(record, batch.field)
+            found = _field_name(record, batch.field)
             faults.has_field |= found is not None
             if found is None and "field" not in faults.errors:
-                faults.errors["field"] = str(no_field(where, batch.field, record))
-            yield at, None if found is None else record[found], where
+                faults.errors["field"] = _no_field(batch.where(at), batch.field, record)
+            yield at, None if found is None else record[found]
+
+    def _bad_line(self, error: InputError, faults: Faults) -> None:
+        """Count a line that cannot be read, or stop at it."""
+        if not self.skip_bad_lines:
+            advice = " To pass over such lines: --skip-bad-lines" * (self.skip_bad_lines is False)
+            raise InputError(f"{error}{advice}") from None
+        faults.not_json += 1
+        faults.errors.setdefault("json", str(error))
 
 
-def _column(batch: Batch, faults: Faults) -> Iterator[tuple[int, Any, str]]:
-    for at, value in enumerate(batch.rows.column(batch.field).to_pylist()):
-        yield at, value, f"{batch.source}, row {batch.first + at}"
+def json_record(line: str, where: str) -> dict[str, Any]:
+    """One line of JSON Lines. `where` names the line in an error."""
+    try:
+        record = json.loads(line, strict=False)  # a tab typed into the text is no fault
+    except (ValueError, RecursionError) as error:
+        reason = str(error).replace("line 1 ", "").partition(" (char")[0]
+        raise InputError(f"{where}: not a JSON record ({reason}). {_ONE_A_LINE}") from None
+    if not isinstance(record, dict):
+        raise InputError(f"{where}: not a JSON record. {_ONE_A_LINE}")
+    return record
+
+
+def _column(batch: Batch) -> Sequence[Any]:
+    if batch.format is Format.TABLE:
+        return batch.cells
+    if (name := _field_name(names := batch.rows.schema.names, batch.field)) is None:
+        raise InputError(_no_field(batch.source, batch.field, names))
+    return batch.rows.column(name).to_pylist()
+
+
+def _field_name(names: Collection[str], field: str) -> str | None:
+    """The name that is `field`, if need be in another Unicode form."""
+    if field in names:
+        return field
+    composed = partial(unicodedata.normalize, "NFC")
+    return next((name for name in names if composed(name) == composed(field)), None)
+
+
+def _no_field(where: str, field: str, names: Collection[str]) -> str:
+    return f"{where}: no field '{field}' (--field). {did_you_mean(field, names)}"
+
+
+def _field_text(value: Any, batch: Batch, at: int) -> str:
+    """The text of a field, in which every character keeps its offset.
+
+    A line of the text that shows nothing, such as a no-break space, is blank to any tokeniser.
+    """
+    if not isinstance(value, str):
+        shown = json.dumps(value, default=repr)
+        raise InputError(f"{batch.where(at)}: the field '{batch.field}' is {shown:.40}, not text")
+    lines = value.replace("\0", " ").replace("\r", "\n").split("\n")
+    return "\n".join([x if _VISIBLE.search(x) else " " * len(x) for x in lines])

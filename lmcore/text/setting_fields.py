@@ -42,9 +42,12 @@ class ReadingFields:
     )
     field: str | None = _setting(
         None,
-        'Read JSON Lines, and take the text from this field. A .jsonl file has "text" by default.',
+        'The field or column that holds the text. JSON Lines and Parquet have "text" by default.',
         "NAME",
     )
     unwrap: bool = _setting(
         False, "Join hard-wrapped lines into paragraphs. A blank line then ends no document."
+    )
+    counts: bool | None = _setting(
+        None, "Whether the files hold n-gram counts, not text. By default their first lines decide."
     )

@@ -28,7 +28,7 @@ def best(figures, count):
 
 @pytest.fixture
 def small_batches(monkeypatch):
-    monkeypatch.setattr("lmcore.text.records._BATCH_BYTES", 64)
+    monkeypatch.setattr("lmcore.text.input._BATCH_BYTES", 64)
 
 
 @pytest.mark.parametrize("share", [0.01, 0.2, 0.6, 1])

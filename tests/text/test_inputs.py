@@ -117,8 +117,7 @@ def test_unicode_line_separators_end_no_line():
 @pytest.mark.parametrize(
     ("line", "message"),
     [
-        ('{"txet": "a"}', "no field 'text'.*Did you mean 'txet'"),
-        ('{"text": null}', "the field 'text' is null"),
+        ('{"text": 7}', "the field 'text' is 7"),
         ('[{"text": "a"}]', r"not a JSON record.*no \[ \]"),
         ('{"text": "a",}', r"not a JSON record \(.*column 1[34]\)"),
         pytest.param("[" * 100_000, "not a JSON record", id="deep"),

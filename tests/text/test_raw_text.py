@@ -6,6 +6,7 @@ import pytest
 
 import lmcore
 from lmcore.base import defaults
+from lmcore.text.input import inputs
 from lmcore.text.preprocess import Preprocessor
 from lmcore.text.raw_text import as_flags, fitting_settings
 from lmcore.text.settings import Reading
@@ -50,13 +51,13 @@ def wrapped(paragraphs):
 )
 def test_the_flags_that_fit(tmp_path, text, flags):
     (path := tmp_path / "a.txt").write_text(text)
-    assert as_flags(fitting_settings([path], Reading())) == flags
+    assert as_flags(fitting_settings(inputs(path))) == flags
     path.write_text(text, "utf-16", newline="\r\n")
-    assert as_flags(fitting_settings([path], Reading(encoding="utf-16"))) == flags
+    assert as_flags(fitting_settings(inputs(path, Reading(encoding="utf-16")))) == flags
 
 
 def test_the_penn_treebank_is_left_alone(ptb):
-    assert not any(fitting_settings([path], Reading()) for path in ptb.glob("*.txt"))
+    assert not any(fitting_settings(inputs(path)) for path in ptb.glob("*.txt"))
 
 
 def test_compare_chooses_and_train_only_names(cli, tmp_path, monkeypatch):

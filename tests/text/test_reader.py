@@ -9,7 +9,7 @@ import pytest
 
 from lmcore.base.errors import InputError
 from lmcore.storage.reading import read_blocks
-from lmcore.text import sources
+from lmcore.text import input as text_input
 from lmcore.text.preprocess import Preprocessor
 from lmcore.text.reader import encode, encode_documents, read_corpus
 from lmcore.text.settings import Reading
@@ -67,9 +67,9 @@ def documents_of(corpus):
 @pytest.mark.parametrize("kind", ["blank-line", "file", "line"])
 @pytest.mark.parametrize("block", [1, 7, 4096])
 def test_files_are_read_as_the_plain_version_reads_them(tmp_path, monkeypatch, kind, block):
-    decode = sources.read_blocks
+    decode = text_input.read_blocks
     monkeypatch.setattr(
-        sources, "read_blocks", lambda *given, **more: decode(*given[:2], block, **more)
+        text_input, "read_blocks", lambda *given, **more: decode(*given[:2], block, **more)
     )
     paths = [tmp_path / "1.txt", tmp_path / "2.txt"]
     texts = awkward_texts(80)

@@ -3,23 +3,23 @@
 import re
 import sqlite3
 import unicodedata
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, replace
 from hashlib import blake2b
-from itertools import chain, groupby
+from itertools import groupby
 from operator import itemgetter
-from pathlib import Path
 from typing import IO
 
 from lmcore.base.errors import InputError, LmcoreError
-from lmcore.storage.files import display, open_bytes
-from lmcore.storage.kind import Kind, kind_of
+from lmcore.storage.files import open_bytes
+from lmcore.storage.kind import Kind
+from lmcore.text.input import Input
 from lmcore.text.prepare.wiki.dump import article_blocks
 from lmcore.text.preprocess import Preprocessor
 from lmcore.text.reader import line_limits
-from lmcore.text.settings import Reading
-from lmcore.text.sources import Block, file_blocks
+from lmcore.text.records import Faults
+from lmcore.text.sources import Block
 
 Line = tuple[int, bytes]
 """A sentence, after the number of its document."""
@@ -71,11 +71,9 @@ def write(lines: Iterable[Line], file: IO[bytes]) -> Size:
     return writer.size
 
 
-def tokenised_lines(
-    paths: Sequence[Path], preprocessor: Preprocessor, reading: Reading
-) -> Iterator[Line]:
+def tokenised_lines(files: list[Input], preprocessor: Preprocessor) -> Iterator[Line]:
     document, empty = 0, True
-    for block in chain.from_iterable(_blocks(path, preprocessor, reading) for path in paths):
+    for block in _blocks(files, preprocessor):
         document += block.opens
         own = preprocessor
         if block.language and not preprocessor.language:
@@ -86,9 +84,7 @@ def tokenised_lines(
                 empty = False
                 yield document, sentence
     if empty:
-        raise InputError(
-            f"{', '.join(map(display, paths[:3]))}: no words, or no article with prose"
-        )
+        raise InputError(f"{', '.join(map(str, files[:3]))}: no words, or no article with prose")
 
 
 def _block_lines(block: Block, preprocessor: Preprocessor) -> Iterator[list[bytes]]:
@@ -126,12 +122,15 @@ def _tokenised(text: str, preprocessor: Preprocessor) -> bytes:
     )
 
 
-def _blocks(path: Path, preprocessor: Preprocessor, reading: Reading) -> Iterator[Block]:
-    if kind_of(path) is Kind.WIKI_DUMP:
-        with open_bytes(path) as file:
-            yield from article_blocks(file, display(path), preprocessor.language)
-    else:
-        yield from file_blocks(path, reading, line_limits(preprocessor))
+def _blocks(files: list[Input], preprocessor: Preprocessor) -> Iterator[Block]:
+    faults = Faults()
+    for file in files:
+        if file.kind is Kind.WIKI_DUMP:
+            with open_bytes(file.path) as dump:
+                yield from article_blocks(dump, str(file), preprocessor.language)
+        else:
+            yield from file.blocks(faults, line_limits(preprocessor))
+    faults.report()
 
 
 class Duplicates:

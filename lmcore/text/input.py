@@ -1,0 +1,228 @@
+"""One file or pipe of text. Every command reads through `Input`, so all read the same formats."""
+
+import logging
+import os
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from itertools import accumulate, chain, islice
+from pathlib import Path
+from typing import Any
+
+from lmcore.base.errors import InputError
+from lmcore.storage.files import START_BYTES, display, first_bytes, is_regular, suffix
+from lmcore.storage.kind import Kind, kind_of_start, wrong_kind
+from lmcore.storage.reading import BLOCK_BYTES, LineLimits, read_blocks
+from lmcore.text.records import (
+    Batch,
+    Faults,
+    Format,
+    Parsing,
+    json_record,
+    parquet_rows,
+    table_rows,
+)
+from lmcore.text.settings import Reading
+from lmcore.text.sources import (
+    JSON_SUFFIXES,
+    Block,
+    Text,
+    document_block,
+    named_files,
+    names_files,
+    sentence_blocks,
+)
+from lmcore.text.unwrap import unwrapped
+
+logger = logging.getLogger(__name__)
+
+_BATCH_BYTES = 1 << 19
+_SAMPLE_BYTES = 1 << 17  # of a whole text, shared among at most _SAMPLED_FILES
+_SAMPLED_FILES = 20
+
+
+@dataclass
+class Input:
+    """A file is opened once to look at its start, and once to be read. It is closed in between."""
+
+    path: Path
+    reading: Reading
+    field_optional: bool = False
+    """Whether plain text is read as such even if `reading` names a field."""
+    sample_bytes: int = 0
+    """How many of its first bytes to keep for `sample`."""
+    _start: bytes = b""
+    _content: Kind | None = None
+
+    def __fspath__(self) -> str:
+        return str(self.path)
+
+    def __str__(self) -> str:
+        return display(self.path)
+
+    @property
+    def kind(self) -> Kind:
+        """What it holds. This waits for the first bytes of a pipe."""
+        if self._content is None:
+            self._classify(first_bytes(self.path, max(self.sample_bytes, START_BYTES)))
+        assert self._content
+        if self._content not in (Kind.TEXT, Kind.COUNTS) or self.reading.counts is None:
+            return self._content
+        return Kind.COUNTS if self.reading.counts else Kind.TEXT
+
+    def _classify(self, start: bytes) -> None:
+        self._content, self._start = kind_of_start(start), start[: self.sample_bytes]
+
+    @property
+    def format(self) -> Format:
+        """What a record is. Parquet is read from its end, so a pipe is never taken for it."""
+        ending = suffix(self.path)
+        if is_regular(self.path) and (ending == ".parquet" or self.kind is Kind.PARQUET):
+            return Format.PARQUET
+        if ending in JSON_SUFFIXES:
+            return Format.JSON
+        if self.reading.field is None:
+            return Format.LINES
+        if ending in (".csv", ".tsv"):
+            return Format.TABLE
+        is_plain = self.field_optional and self.kind is not Kind.JSON_LINES
+        return Format.LINES if is_plain else Format.JSON
+
+    def blocks(
+        self, faults: Faults, limits: LineLimits | None = None, size: int = BLOCK_BYTES
+    ) -> Iterator[Block]:
+        """Its text. A record is one document, and `faults` gains those that have no text."""
+        if self.format is Format.LINES:
+            source = f"{self} (unwrapped)" if self.reading.unwrap else str(self)
+            for first, text in self._lines(limits, size, eager=False):
+                yield Block(text, source, first, self.reading.documents, first == 1)
+            return
+        for batch in self.batches(limits, size, eager=False):
+            texts, found = Parsing().texts(batch)
+            faults.add(found)
+            yield document_block(filter(None, texts.values()), batch.source, batch.first)
+
+    def batches(
+        self, limits: LineLimits | None = None, size: int | None = None, eager: bool = True
+    ) -> Iterator[Batch]:
+        """Its records. If `eager`, lines from a pipe are passed on as soon as they arrive."""
+        empty, size = self._batch(1, []), size or _BATCH_BYTES
+        if empty.format is Format.PARQUET:
+            yield from parquet_rows(self.path, empty, size)
+        elif empty.format is Format.TABLE:
+            yield from table_rows(self.text(), self.path, empty, size)
+        elif empty.format is Format.LINES:
+            for first, text in self._lines(limits, size, eager):
+                yield replace(empty, first=first, rows=text[:-1].split("\n"))
+        else:
+            limits = limits and LineLimits(memory=limits.memory)  # other fields may hold anything
+            for first, text in self._decoded(size, eager=eager, limits=limits, keep_marks=True):
+                # Inside a record, U+FEFF is data and no byte-order mark.
+                rows = [row.strip("\ufeff") for row in text[:-1].split("\n")]
+                yield replace(empty, first=first, rows=rows)
+
+    def records(self) -> Iterator[tuple[int, dict[str, Any]]]:
+        """Each record with all its fields, after its number. All but Parquet is JSON Lines."""
+        if self.format is Format.PARQUET:
+            for batch in self.batches():
+                yield from enumerate(batch.rows.to_pylist(), batch.first)
+            return
+        for first, text in self._decoded(_BATCH_BYTES):
+            for number, line in enumerate(text.split("\n"), first):
+                if line.strip():
+                    yield number, json_record(line, f"{self}, line {number}")
+
+    def text(self) -> str:
+        """All of it, decoded."""
+        return "".join(text for _, text in self._decoded(BLOCK_BYTES))
+
+    def sample(self) -> str:
+        """The text at its start. Any fault there is left for the reading to report."""
+        try:
+            batch = self._first_batch()
+            texts = Parsing().texts(replace(batch, unwrap=False))[0].values()
+        except (InputError, LookupError, ValueError, StopIteration):
+            return ""
+        if batch.format is Format.LINES:
+            return "\n".join(batch.rows)
+        return "\n\n".join(filter(None, texts))[: self.sample_bytes]
+
+    def _first_batch(self) -> Batch:
+        if self.format is Format.PARQUET:
+            return next(self.batches(size=self.sample_bytes))
+        start = self._start if self.kind in (Kind.TEXT, Kind.JSON_LINES) else b""
+        lines = re.split(
+            r"\r\n?|\n", start.decode(self.reading.encoding, "ignore").lstrip("\ufeff")
+        )
+        if self.format is not Format.TABLE:
+            return self._batch(1, lines if self.format is Format.LINES else lines[:-1])
+        # The sample may end inside a cell. A row is whole when its quote marks pair up.
+        quotes = accumulate(line.count('"') for line in lines[:-1])
+        whole = max(number for number, count in enumerate(quotes, 1) if count % 2 == 0)
+        text = "\n".join([*lines[:whole], ""])
+        return next(table_rows(text, self.path, self._batch(1, []), len(text)))
+
+    def _batch(self, first: int, rows: list[str]) -> Batch:
+        field = self.reading.field or "text"
+        return Batch(str(self), first, rows, self.format, field, self.reading.unwrap)
+
+    def _lines(
+        self, limits: LineLimits | None, size: int, eager: bool
+    ) -> Iterator[tuple[int, str]]:
+        blocks = self._decoded(size, eager=eager, limits=limits)
+        for first, text in unwrapped(blocks) if self.reading.unwrap else blocks:
+            if first == 1 and self.kind is Kind.JSON_LINES:
+                logger.warning(
+                    f"{self} looks like JSON Lines, but is read as plain text. "
+                    "To read one field of each record, name it with --field."
+                )
+            yield first, text
+
+    def _decoded(self, size: int, **options: Any) -> Iterator[tuple[int, str]]:
+        return read_blocks(self.path, self.reading.encoding, size, check=self._check, **options)
+
+    def _check(self, start: bytes) -> None:
+        """Refuse what is not text. A pipe is judged by what has come, so as not to wait."""
+        if self._content is None:
+            self._classify(start)
+        if self.kind not in (Kind.TEXT, Kind.JSON_LINES):
+            raise wrong_kind(self.path, self.kind, "text")
+
+
+def inputs(text: Text, reading: Reading | None = None, field_optional: bool = False) -> list[Input]:
+    """An Input for each file that `text` names, and none for sentences or an iterator.
+
+    Inputs may be given again with another reading, and keep what they know of their files.
+    """
+    if isinstance(text, list) and text and all(isinstance(item, Input) for item in text):
+        return [f if reading in (None, f.reading) else replace(f, reading=reading) for f in text]
+    reading = reading or Reading()
+    found = [Input(path, reading, field_optional) for path in named_files(text)]
+    for item in (sampled := found[:: 1 + len(found) // _SAMPLED_FILES]):
+        item.sample_bytes = _SAMPLE_BYTES // len(sampled)
+    return found
+
+
+def sample(files: list[Input]) -> str:
+    """The start of a few of the files. A later pipe may not be fed until the first is read."""
+    chosen = (f for f in files if f.sample_bytes and (f is files[0] or is_regular(f.path)))
+    return "\n".join(file.sample() for file in chosen)
+
+
+def text_blocks(
+    text: Text, reading: Reading | None, limits: LineLimits | None = None, size: int = BLOCK_BYTES
+) -> Iterator[Block]:
+    """The text of files, or of sentences in memory."""
+    if not isinstance(text, str | os.PathLike | list | tuple):
+        items: Iterator[Any] = iter(text)
+        first = list(islice(items, 1))
+        text = [*first, *items] if first and names_files(first[0]) else chain(first, items)
+    if files := inputs(text, reading):
+        faults = Faults()
+        for file in files:
+            yield from file.blocks(faults, limits, size)
+        faults.report()
+        return
+    blocks, reading = sentence_blocks(text), reading or Reading()  # type: ignore[arg-type]
+    for number, lines in unwrapped(blocks) if reading.unwrap else blocks:
+        yield Block(lines, "the sentences", number, reading.documents, number == 1)
