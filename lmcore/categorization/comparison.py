@@ -106,7 +106,7 @@ class Study:
         runs = defaultdict(list)
         with progress("Categorising", splits * len(classifiers)) as advance:
             for number, mask in enumerate(masks):
-                kept, tested = (list(compress(labels, part)) for part in (~mask, mask))
+                kept, tested = (list(compress(labels, side)) for side in (~mask, mask))
                 train = Labelled.of(self.documents.select(~mask), kept, preprocessor, self.seed)
                 test = self.documents.select(mask).recode(train.corpus.vocabulary)
                 with quiet(True):  # its warnings are meant for a test set that the user gave

@@ -1,4 +1,4 @@
-"""Reading documents: `label<TAB>text`, CSV, JSON Lines, fastText's lines, or a folder per class."""
+"""Reading documents: tables, JSON Lines, Parquet, fastText's lines, or a folder per class."""
 
 import json
 import logging
@@ -12,9 +12,11 @@ from typing import Any, NamedTuple
 from lmcore.base.errors import InputError
 from lmcore.base.notices import some
 from lmcore.categorization import columns
-from lmcore.storage.files import PathLike, display, expand, is_hidden, suffix
-from lmcore.storage.reading import read_blocks
-from lmcore.text.records import json_record
+from lmcore.storage.files import PathLike, display, is_hidden, suffix
+from lmcore.storage.kind import Kind
+from lmcore.text.input import Input, inputs
+from lmcore.text.records import Format
+from lmcore.text.settings import Reading
 from lmcore.text.tables import Column, Table
 
 logger = logging.getLogger(__name__)
@@ -48,21 +50,19 @@ def read_labelled(
     """
     label, text = columns.label_column(label_field), columns.text_column(field)
     pairs: list[tuple[str, str]] = []
-    if folders := _class_folders(Path(path).expanduser()):
-        for folder in folders:
-            name = columns.clean(folder.name)
-            pairs += [(_content(file, encoding), name) for file in expand([folder])]
-    else:
-        for file in expand([path]):
-            content = _content(file, encoding)
-            if _is_json(file, content):
-                for line, (name, value) in _records(content, display(file), label, text):
-                    where = f"{display(file)}, line {line}"
-                    pairs.append((_text(value, where), _label(name, where)))
-            elif _is_fasttext(content, by_column=bool(field or label_field)):
-                pairs += _fasttext_rows(content, display(file))
-            else:
-                pairs += columns.labelled_rows(_table(content, file, quote), label, text)
+    reading = Reading.parse({"encoding": encoding, "counts": False})
+    folders = _class_folders(Path(path).expanduser())
+    for folder in folders:
+        pairs += [(file.text(), columns.clean(folder.name)) for file in inputs(folder, reading)]
+    for file in [] if folders else inputs(path, reading):
+        if _has_records(file):
+            for number, (name, value) in _values(file, label, text):
+                where = file.where(number)
+                pairs.append((_text(value, where), _label(name, where)))
+        elif _is_fasttext(content := file.text(), by_column=bool(field or label_field)):
+            pairs += _fasttext_rows(content, str(file))
+        else:
+            pairs += columns.labelled_rows(_table(content, file.path, quote), label, text)
     if not pairs:
         raise InputError(f"{display(path)} holds no documents. {columns.FORMS}")
     examples = Examples([text for text, _ in pairs], [label for _, label in pairs])
@@ -84,30 +84,34 @@ def read_new(
 ) -> Iterator[NewDocument]:
     """Documents to label: each file of a folder or glob, or each line, row or record of a file."""
     whole_files = str(path) != "-" and (Path(path).is_dir() or not Path(path).exists())
-    for file in expand([path]):
-        content, source, column = (
-            _content(file, encoding),
-            display(file),
-            columns.text_column(field),
-        )
-        # `field` may be meant for the training file, so it counts only if the first line has it.
-        names = re.split('[,;|\t"]', content.lstrip().partition("\n")[0])
-        headed = column.named and not whole_files and column.find(names[:1000]) is not None
-        is_table = headed or suffix(file) in (".csv", ".tsv")
-        if whole_files and not is_table and suffix(file) not in (".jsonl", ".ndjson"):
-            yield NewDocument(content, source, None)
-        elif _is_json(file, content):
-            for line, (value,) in _records(content, source, column):
-                yield NewDocument(_text(value, f"{source}, line {line}"), source, line)
-        elif _is_fasttext(content, by_column=bool(field)):
-            for line, text in enumerate(content.split("\n")[:-1], 1):
-                yield NewDocument(_FASTTEXT_LABEL.sub("", text).strip(), source, line)
-        elif content.strip() and (is_table or not re.search(r"^[^\t\n]+$", content, re.M)):
-            for line, text in columns.new_rows(_table(content, file, quote), column, classes):
-                yield NewDocument(text, source, line)
+    column = columns.text_column(field)
+    for file in inputs(path, Reading.parse({"encoding": encoding, "counts": False})):
+        source, ending = str(file), suffix(file)
+        if whole_files and ending not in (".csv", ".tsv", ".jsonl", ".ndjson", ".parquet"):
+            yield NewDocument(file.text(), source, None)
+        elif _has_records(file):
+            for number, (value,) in _values(file, column):
+                yield NewDocument(_text(value, file.where(number)), source, number)
         else:
-            for line, text in enumerate(content.split("\n")[:-1], 1):
+            for line, text in _new_lines(file, column, classes, quote):
                 yield NewDocument(text, source, line)
+
+
+def _new_lines(
+    file: Input, column: Column, classes: Collection[str], quote: str | None
+) -> Iterator[tuple[int, str]]:
+    """The number and text of each line, or of each row if the file is a table."""
+    content = file.text()
+    lines = content.split("\n")[:-1]
+    # `--field` may be meant for the training file, so it counts only if the first line has it.
+    names = re.split('[,;|\t"]', content.lstrip().partition("\n")[0])
+    headed = column.named and column.find(names[:1000]) is not None
+    is_table = headed or suffix(file) in (".csv", ".tsv") or all("\t" in x for x in lines if x)
+    if _is_fasttext(content, by_column=bool(column.given)):
+        lines = [_FASTTEXT_LABEL.sub("", line).strip() for line in lines]
+    elif is_table and content.strip():
+        return columns.new_rows(_table(content, file.path, quote), column, classes)
+    return enumerate(lines, 1)
 
 
 def _class_folders(path: Path) -> list[Path]:
@@ -126,10 +130,6 @@ def _class_folders(path: Path) -> list[Path]:
                 f"Name the one whose folders are the classes, such as {folders[-1]}."
             )
     return folders
-
-
-def _content(file: Path, encoding: str) -> str:
-    return "".join(block for _, block in read_blocks(file, encoding))
 
 
 def _table(content: str, file: Path, quote: str | None) -> Table:
@@ -160,21 +160,19 @@ def _fasttext_rows(content: str, source: str) -> Iterator[tuple[str, str]]:
             yield _FASTTEXT_LABEL.sub("", line).strip(), name
 
 
-def _is_json(file: Path, content: str) -> bool:
-    return suffix(file) in (".jsonl", ".ndjson", ".json") or bool(re.match(r'\s*\{\s*"', content))
+def _has_records(file: Input) -> bool:
+    return file.format is not Format.LINES or file.kind is Kind.JSON_LINES
 
 
-def _records(content: str, source: str, *fields: Column) -> Iterator[tuple[int, list[Any]]]:
-    """The line of each JSON record, and its values for the fields."""
+def _values(file: Input, *fields: Column) -> Iterator[tuple[int, list[Any]]]:
+    """The number of each record, and its values for the fields."""
     keys: list[str] = []
-    for number, line in enumerate(content.split("\n"), 1):
-        if line.strip():
-            record = json_record(line, where := f"{source}, line {number}")
-            if not keys or not record.keys() >= set(keys):
-                keys = [_key(list(record), field, where) for field in fields]
-                # The first record decides: a later one that lacks a field must not use another.
-                fields = tuple(replace(f, usual=[k]) for f, k in zip(fields, keys, strict=True))
-            yield number, [record[key] for key in keys]
+    for number, record in file.records():
+        if not keys or not record.keys() >= set(keys):
+            keys = [_key(list(record), field, file.where(number)) for field in fields]
+            # The first record decides: a later one that lacks a field must not use another.
+            fields = tuple(replace(f, usual=[k]) for f, k in zip(fields, keys, strict=True))
+        yield number, [record[key] for key in keys]
 
 
 def _key(names: list[str], field: Column, where: str) -> str:
@@ -185,16 +183,20 @@ def _key(names: list[str], field: Column, where: str) -> str:
 
 def _text(value: Any, where: str) -> str:
     if not isinstance(value, str | None):
-        raise InputError(f"{where}: the text should be a string, not {json.dumps(value):.40}")
+        raise InputError(
+            f"{where}: the text should be a string, not {json.dumps(value, default=str):.40}"
+        )
     return value or ""
 
 
 def _label(value: Any, where: str) -> str:
     if isinstance(value, list | dict):
-        raise InputError(f"{where}: a document has one label, not {json.dumps(value):.40}")
+        raise InputError(
+            f"{where}: a document has one label, not {json.dumps(value, default=str):.40}"
+        )
     if isinstance(value, float) and value.is_integer():
         value = int(value)
-    name = columns.clean(value if isinstance(value, str) else json.dumps(value))
+    name = columns.clean(value if isinstance(value, str) else json.dumps(value, default=str))
     if not name or value is None or value != value:
         raise InputError(f"{where}: this record has no label. Give it one, or remove it.")
     return name

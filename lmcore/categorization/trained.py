@@ -34,8 +34,8 @@ class Trained(Stored, kind="classifier"):
     """The classifier's name and options."""
 
     def __post_init__(self) -> None:
-        parts = (self.scorer, Scorer), (self.extractor, Extractor), (self.vocabulary, Vocabulary)
-        if not all(isinstance(part, kind) for part, kind in parts) or "use" not in self.recipe:
+        fields = (self.scorer, Scorer), (self.extractor, Extractor), (self.vocabulary, Vocabulary)
+        if not all(isinstance(field, kind) for field, kind in fields) or "use" not in self.recipe:
             raise TypeError("a classifier is a scorer, a word extractor, a vocabulary and a recipe")
 
     @classmethod
@@ -72,7 +72,7 @@ class Trained(Stored, kind="classifier"):
         try:
             if not isinstance(trained, cls):
                 raise TypeError("it holds no classifier")
-            trained.scores(next(trained.encode([""])))  # its parts must agree in their sizes
+            trained.scores(next(trained.encode([""])))  # its fields must agree in their sizes
         except (TypeError, ValueError, LookupError, LmcoreError) as error:
             raise container.damaged(path, error) from None
         return trained

@@ -32,7 +32,7 @@ def burstiness(
     ] = None,
     top: Annotated[int, Option(min=0, metavar="N", help="Most and least bursty words shown.")] = 10,
     min_documents: Annotated[
-        int, Option(min=1, metavar="N", help="Fit and rank the words that are in so many.")
+        int, Option(min=1, metavar="N", help="Fit and rank the words that are in this many.")
     ] = 5,
     block: Annotated[
         int | None,

@@ -38,7 +38,7 @@ def categorize(
         Path,
         Argument(
             metavar="TRAIN",
-            help="label<TAB>text, CSV, JSON Lines, fastText, class folders, or a saved classifier.",
+            help="TSV, CSV, JSON Lines, Parquet, fastText, class folders, or a saved classifier.",
         ),
     ],
     test: Annotated[Path | None, _option("FILE", "Labelled documents, in place of splits.")] = None,
@@ -58,7 +58,7 @@ def categorize(
         int | None, _option("N", "Random splits of TRAIN. Default: 5.", min=1, max=1000)
     ] = None,
     test_share: Annotated[
-        float | None, _option("SHARE", "The part that a split holds out. Default: 0.2.")
+        float | None, _option("SHARE", "The share that a split holds out. Default: 0.2.")
     ] = None,
     seed: Seed = 0,
     per_class: Annotated[bool, Option("--per-class", help="Add each class's figures.")] = False,

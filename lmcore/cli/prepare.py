@@ -52,7 +52,7 @@ def prepare(
     from lmcore.storage.outputs import Output
     from lmcore.storage.writing import check_output, open_output, output_folder
     from lmcore.text.input import inputs
-    from lmcore.text.prepare.partition import PARTS, write_split
+    from lmcore.text.prepare.partition import SPLITS, write_split
     from lmcore.text.prepare.stream import Duplicates, tokenised_lines, write
     from lmcore.text.raw_text import warn_if_wrapped
 
@@ -66,11 +66,11 @@ def prepare(
 
     if split:
         with output_folder(split), showing_progress(), progress("Preparing"):
-            targets = {part: split / f"{part}.txt" for part in PARTS}
+            targets = {name: split / f"{name}.txt" for name in SPLITS}
             for target in targets.values():
                 check_output(target, paths, Output.TEXT)
-            parts, overlap = write_split(lines, targets, share or 0.05, seed)
-        sizes = {str(targets[part]): size for part, size in parts.items()}
+            written, overlap = write_split(lines, targets, share or 0.05, seed)
+        sizes = {str(targets[name]): size for name, size in written.items()}
     elif output and str(output) != "-":
         check_output(output, paths, Output.TEXT)
         with showing_progress(), progress("Preparing"), open_output(output) as file:
@@ -85,8 +85,8 @@ def prepare(
             logger.info(f"Repeated {unit} dropped: {duplicates.dropped:,}")
     for name, size in sizes.items():
         logger.info(f"{name}: {size}")
-    for (part, other), (shared, words) in overlap.items() if split else ():
+    for (name, other), (shared, words) in overlap.items() if split else ():
         logger.info(
-            f"Overlap: {shared:,} of {parts[part].sentences:,} {part} lines, with "
-            f"{words / parts[part].words:.1%} of its words, also occur in {other}."
+            f"Overlap: {shared:,} of {written[name].sentences:,} {name} lines, with "
+            f"{words / written[name].words:.1%} of its words, also occur in {other}."
         )

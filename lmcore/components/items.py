@@ -24,12 +24,12 @@ _USUAL_UNKNOWN = 0.1  # items come from elsewhere than the training text, so man
 
 
 def json_records(path: Path) -> Iterator[tuple[str, dict[str, Any]]]:
-    """Each record of a JSON Lines file, or of a folder of them, after its place for messages."""
+    """Each record of a JSON Lines or Parquet file, or of a folder, after its place for messages."""
     empty = True
     for file in inputs(path):
         for number, record in file.records():
             empty = False
-            yield f"{file}, line {number}", record
+            yield file.where(number), record
     if empty:
         raise InputError(f"{display(path)} is empty: it holds no records")
 

@@ -164,7 +164,10 @@ def _extended(counts: Counts, ngrams: np.ndarray, values: np.ndarray, names: str
         suffixes[span] = trie.nodes(ngrams[span, 1:])
     across = (ngrams[:, 1:] == BOS).any(axis=1) | (ngrams[:, :-1] == EOS).any(axis=1)
     lacking = (parents == NONE) | (suffixes == NONE) | (counts.counts[suffixes] == 0)
-    problems = (across, "crosses a sentence boundary"), (lacking, "lacks the counts of its parts")
+    problems = (
+        (across, "crosses a sentence boundary"),
+        (lacking, "lacks the counts of its shorter n-grams"),
+    )
     for faulty, problem in problems:
         if faulty.any():
             spelt = " ".join(counts.vocabulary[word] for word in ngrams[faulty.argmax()])

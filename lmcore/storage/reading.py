@@ -47,13 +47,13 @@ class LineLimits:
     memory: int | None = None
     """The bound in bytes, if not the default one."""
 
-    def check(self, parts: list[str], where: str) -> None:
-        """Refuse the start of a line, given in the parts that have been read."""
-        if (length := sum(map(len, parts))) <= MAX_TOKEN_BYTES:
+    def check(self, pieces: list[str], where: str) -> None:
+        """Refuse the start of a line, given in the pieces that have been read."""
+        if (length := sum(map(len, pieces))) <= MAX_TOKEN_BYTES:
             return
         if self.token_end:
             unbroken = takewhile(
-                lambda part: not re.search(self.token_end or "", part), parts[::-1]
+                lambda piece: not re.search(self.token_end or "", piece), pieces[::-1]
             )
             if sum(map(len, unbroken)) > MAX_TOKEN_BYTES:
                 raise long_token(where)

@@ -119,7 +119,7 @@ def _repairs(words: dict[str, int], known: Vocabulary, preprocessor: Preprocesso
     unknown = {word: word for word in words}  # each as the repairs kept so far have left it
     for cause in (*_cutting_causes(known, preprocessor), *_spelling_causes(known, preprocessor)):
         tried = {word: cause.repair(text) for word, text in unknown.items()}
-        fixed = [word for word in tried if all(part in known for part in tried[word].split())]
+        fixed = [word for word in tried if all(token in known for token in tried[word].split())]
         if sum(words[word] for word in fixed) >= total / 10:
             found.append((f"{cause.fault} ('{fixed[0][:30]}')", cause.advice))
             unknown = tried

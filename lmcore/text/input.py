@@ -130,7 +130,11 @@ class Input:
         for first, text in self._decoded(_BATCH_BYTES):
             for number, line in enumerate(text.split("\n"), first):
                 if line.strip():
-                    yield number, json_record(line, f"{self}, line {number}")
+                    yield number, json_record(line, self.where(number))
+
+    def where(self, number: int) -> str:
+        """The place of one of its `records`, for a message."""
+        return f"{self}, {'row' if self._content is Kind.PARQUET else 'line'} {number}"
 
     def text(self) -> str:
         """All of it, decoded."""

@@ -15,7 +15,7 @@ from lmcore.base.threads import cores, stream_map
 from lmcore.storage.reading import LineLimits, long_token
 from lmcore.storage.workspace import Workspace
 from lmcore.text.corpus import Corpus
-from lmcore.text.input import text_blocks
+from lmcore.text.input import inputs, text_blocks
 from lmcore.text.lexicon import Lexicon
 from lmcore.text.preprocess import Preprocessor
 from lmcore.text.scan import scan
@@ -23,7 +23,7 @@ from lmcore.text.settings import Reading
 from lmcore.text.sources import Block, Text, lines_of
 from lmcore.text.vocabulary import BOS, EOS, SPECIAL, UNK, Vocabulary, word_of
 
-_SHORT = 2000  # characters, below which a dictionary beats setting up the kernels
+_SHORT = 2000  # characters. For a shorter line, a dictionary is faster than the kernels.
 
 
 @dataclass(frozen=True)
@@ -154,13 +154,8 @@ def read_corpus(
 
 
 def no_words(text: Text) -> InputError:
-    names = text if isinstance(text, list | tuple) else [text]
-    paths = [str(name) for name in names[:3] if hasattr(name, "__fspath__") or _is_name(name)]
-    return InputError(f"{', '.join(paths) or 'the text'} is empty: it holds no words")
-
-
-def _is_name(name: object) -> bool:
-    return isinstance(name, str) and bool(name.strip())
+    names = ", ".join(map(str, inputs(text)[:3]))
+    return InputError(f"{names or 'the text'} is empty: it holds no words")
 
 
 def encode_each(

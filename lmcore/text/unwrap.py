@@ -44,7 +44,7 @@ class _Joiner:
     """Decides from earlier lines only, so it does not matter where a block ends."""
 
     def __init__(self) -> None:
-        self._parts: list[str] = []  # of the open paragraph
+        self._pieces: list[str] = []  # of the open paragraph
         self._size = 0
         self._indented = False
         self._words: set[str] = set()
@@ -56,35 +56,35 @@ class _Joiner:
         done = []
         for written in lines:
             line, indented = written.strip(), bool(_FIRST_LINE.match(written))
-            if self._parts and (not line or self._starts_paragraph(line, indented)):
-                done.append("".join(self._parts))
-                self._parts, self._size = [], 0
+            if self._pieces and (not line or self._starts_paragraph(line, indented)):
+                done.append("".join(self._pieces))
+                self._pieces, self._size = [], 0
             if line:
                 self._add(line)
                 self._indented = written[0].isspace()
         return done
 
     def _starts_paragraph(self, line: str, indented: bool) -> bool:
-        last = self._parts[-1]
+        last = self._pieces[-1]
         if _MARKED.match(line) or _MARKED.match(last) or _BULLET.match(line):
             return True
         if self._size > 2 * _LONGEST:
             return True
         if (indented and not self._indented) or self._size > _LONGEST:
             return bool(_FINISHED.search(last[-8:]))
-        is_short = len(self._parts) == 1 and len(last) <= min(_HEADING, len(line) / 2)
+        is_short = len(self._pieces) == 1 and len(last) <= min(_HEADING, len(line) / 2)
         return is_short and last[-1].isalnum() and line[0].isupper()  # a heading
 
     def _add(self, line: str) -> None:
         whole = line  # without the end of a word that the line before began
-        if self._parts:
-            last = self._parts[-1]
+        if self._pieces:
+            last = self._pieces[-1]
             if last[-1] in "-\u2010\xad" and last[-2:-1].isalnum() and line[0].isalnum():
                 first, _, whole = line.partition(" ")
-                self._parts[-1] = last[:-1] + self._hyphen(last, first)
+                self._pieces[-1] = last[:-1] + self._hyphen(last, first)
             else:
-                self._parts.append(separator(last, line))
-        self._parts.append(line)
+                self._pieces.append(separator(last, line))
+        self._pieces.append(line)
         self._size += len(line)
         self._unread.append(whole.rpartition(" ")[0] if line[-1] in "-\u2010\xad" else whole)
         if len(self._unread) > 1000 or len(line) > 1000:

@@ -263,3 +263,14 @@ def test_fasttext_lines(read, tmp_path, line):
 def test_a_fasttext_line_has_one_label(read, line, fault):
     with pytest.raises(InputError, match=f"line 2.*has {fault} label"):
         read("a.txt", f"__label__a tea\n{line}\n")
+
+
+def test_parquet_is_read_as_records_are(tmp_path):
+    arrow, parquet = pytest.importorskip("pyarrow"), pytest.importorskip("pyarrow.parquet")
+    labels, texts = map(list, zip(*ROWS, strict=True))
+    parquet.write_table(arrow.table({"label": labels, "text": texts}), path := tmp_path / "a")
+    assert read_labelled(path) == (texts, labels)
+    assert [new.text for new in read_new(path, [])] == texts
+    parquet.write_table(arrow.table({"label": ["a", None], "text": ["x", "y"]}), path)
+    with pytest.raises(InputError, match="row 2: this record has no label"):
+        read_labelled(path)

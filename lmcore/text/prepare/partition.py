@@ -16,13 +16,13 @@ from lmcore.base.errors import InputError, LmcoreError
 from lmcore.storage.writing import open_output
 from lmcore.text.prepare.stream import Line, Size, Writer, digest_store, write
 
-PARTS = ("train", "valid", "test")
-_PIECES = 10  # a part cut from long documents comes from about this many places
+SPLITS = ("train", "valid", "test")
+_PIECES = 10  # a split cut from long documents comes from about this many places
 _SLOTS = 1 << 23  # of a table of hashes, which spares most lines a look-up in the database
 _LONG = 8  # words; a shorter line recurs by chance
 
 Overlap = dict[tuple[str, str], tuple[int, int]]
-"""For two parts, the lines of the first that are also in the second, and their words."""
+"""For two splits, the lines of the first that are also in the second, and their words."""
 
 
 def write_split(
@@ -35,10 +35,10 @@ def write_split(
     with _scratch(paths["train"].parent) as whole, digest_store() as store, ExitStack() as outputs:
         write(lines, whole)
         units, block = _number(store, _document_digests(whole)), 1
-        if by_line := units * share < 1 or units < len(PARTS):
+        if by_line := units * share < 1 or units < len(SPLITS):
             units = _number(store, _line_digests(whole))
             block = max(int(units * share / _PIECES), 1)
-        if units < len(PARTS):
+        if units < len(SPLITS):
             raise InputError(f"--split needs at least 3 lines that differ, and there are {units}")
         pieces = -(-units // block)
         held = min(max(round(pieces * share), 1), (pieces - 1) // 2)
@@ -46,29 +46,29 @@ def write_split(
 
         def dealt() -> Iterator[tuple[str, int, bytes]]:
             numbers = _numbers(store)
-            current, part = -1, ""
+            current, split = -1, ""
             for document, sentence in _lines(whole):
                 if by_line or document != current:
-                    current, part = document, PARTS[hands[next(numbers) // block]]
-                yield part, document, sentence
+                    current, split = document, SPLITS[hands[next(numbers) // block]]
+                yield split, document, sentence
 
-        files = {part: outputs.enter_context(open_output(paths[part])) for part in PARTS}
-        writers = {part: Writer(files[part]) for part in PARTS}
-        store.execute("CREATE TABLE held (digest BLOB, part TEXT, words INT, in_train INT)")
+        files = {split: outputs.enter_context(open_output(paths[split])) for split in SPLITS}
+        writers = {split: Writer(files[split]) for split in SPLITS}
+        store.execute("CREATE TABLE held (digest BLOB, split TEXT, words INT, in_train INT)")
         maybe_held = bytearray(_SLOTS)
-        for gaps, (part, run) in enumerate(groupby(dealt(), itemgetter(0))):
+        for gaps, (split, run) in enumerate(groupby(dealt(), itemgetter(0))):
             for _, document, sentence in run:
-                writers[part].write(document + gaps, sentence)  # a gap starts a new document
-                if part != "train":
-                    row = _digest(sentence), part, sentence.count(b" ") + 1
+                writers[split].write(document + gaps, sentence)  # a gap starts a new document
+                if split != "train":
+                    row = _digest(sentence), split, sentence.count(b" ") + 1
                     store.execute("INSERT INTO held VALUES (?, ?, ?, 0)", row)
                     maybe_held[hash(sentence) % _SLOTS] = 1
-        training = (sentence for part, _, sentence in dealt() if part == "train")
+        training = (sentence for split, _, sentence in dealt() if split == "train")
         overlap = _overlap(store, (s for s in training if maybe_held[hash(s) % _SLOTS]))
-        for part in PARTS:  # a full disk shows here, before any file replaces an older one
-            writers[part].flush()
-            files[part].flush()
-    return {part: writer.size for part, writer in writers.items()}, overlap
+        for split in SPLITS:  # a full disk shows here, before any file replaces an older one
+            writers[split].flush()
+            files[split].flush()
+    return {split: writer.size for split, writer in writers.items()}, overlap
 
 
 def _number(store: sqlite3.Connection, digests: Iterable[bytes]) -> int:
@@ -102,11 +102,11 @@ def _overlap(store: sqlite3.Connection, training: Iterable[bytes]) -> Overlap:
         "UPDATE held SET in_train = 1 WHERE digest = ? AND in_train = 0",
         ([_digest(sentence)] for sentence in training),
     )
-    tally = "SELECT count(*), coalesce(sum(words), 0) FROM held WHERE part = ? AND "
-    in_valid = "digest IN (SELECT digest FROM held WHERE part = 'valid')"
+    tally = "SELECT count(*), coalesce(sum(words), 0) FROM held WHERE split = ? AND "
+    in_valid = "digest IN (SELECT digest FROM held WHERE split = 'valid')"
     return {
-        (part, other): store.execute(tally + condition, [part]).fetchone()
-        for part, other, condition in (
+        (split, other): store.execute(tally + condition, [split]).fetchone()
+        for split, other, condition in (
             ("valid", "train", "in_train"),
             ("test", "train", "in_train"),
             ("test", "valid", in_valid),

@@ -118,7 +118,7 @@ def _tokenised(text: str, preprocessor: Preprocessor) -> bytes:
     text = unicodedata.normalize("NFC", text) if preprocessor.normalize else text
     lines = text.encode(errors="replace").split(b"\n")
     return b"\n".join(
-        [b"\r".join([b" ".join(part.split()) for part in line.split(b"\r")]) for line in lines]
+        [b"\r".join([b" ".join(one.split()) for one in line.split(b"\r")]) for line in lines]
     )
 
 
