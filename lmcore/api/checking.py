@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from lmcore.api.loading import load
-from lmcore.api.model_files import FORMATS, format_to_read
+from lmcore.api.model_files import format_of
 from lmcore.base.errors import InputError
 from lmcore.base.progress import progress
 from lmcore.base.threads import blocks
@@ -22,7 +22,8 @@ from lmcore.ngrams.masses import masses
 from lmcore.ngrams.sampling import sampled_text
 from lmcore.ngrams.trie import Trie
 from lmcore.storage.files import PathLike
-from lmcore.storage.kind import Kind
+from lmcore.storage.kind import Kind, kind_of
+from lmcore.storage.snapshot import mapped_files
 from lmcore.text.vocabulary import EOS, UNK
 
 _EXAMPLES = 5
@@ -70,13 +71,13 @@ def check(path: PathLike, *, tolerance: float = 1e-3, encoding: str = "utf-8") -
         raise InputError(f"--tolerance lies between 0 and 1, not {tolerance}")
     findings, remarks = Findings(), None
     model: Model
-    if FORMATS[kind := format_to_read(path)].mapped:
+    if format_of(kind := kind_of(path)).mapped:
         model = load(path, encoding=encoding).model
     else:
         model, remarks = parse_arpa(path, encoding)
     if kind is Kind.MODEL:
         findings.notes.append("The checksums of all arrays match.")
-    with progress("Checking"):
+    with progress("Checking"), mapped_files(model):
         if isinstance(model, KenLMBinary):
             _check_binary(model, tolerance, findings)
             return findings

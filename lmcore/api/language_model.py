@@ -2,10 +2,10 @@
 
 import math
 import os
-from collections.abc import Hashable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import islice
-from typing import Any, Literal, overload
+from typing import Any, Literal, NamedTuple, overload
 
 import numpy as np
 
@@ -20,7 +20,7 @@ from lmcore.base.threads import stream_map
 from lmcore.model import Histories, Model, perplexity_of
 from lmcore.ngrams.sampling import continuations
 from lmcore.storage.files import PathLike
-from lmcore.storage.snapshot import Snapshot, stamp
+from lmcore.storage.snapshot import Snapshot, mapped_files
 from lmcore.storage.stored import Stored
 from lmcore.text.corpus import Corpus
 from lmcore.text.preprocess import Preprocessor
@@ -32,6 +32,14 @@ from lmcore.text.vocabulary import BOS, UNK, Vocabulary
 Sentence = str | bytes | Sequence[str] | Sequence[bytes]
 
 _BATCH_CHARACTERS = 1 << 20
+
+
+class Origin(NamedTuple):
+    """The file that a model was loaded from, which its pickle names in place of the arrays."""
+
+    snapshot: Snapshot
+    model: Model
+    reopen: Callable[..., "LanguageModel"]
 
 
 @dataclass(eq=False, repr=False)
@@ -53,19 +61,25 @@ class LanguageModel(Stored, kind="language-model"):
     recipe: dict[str, Any] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
-        parts = (self.model, Model), (self.preprocessor, Preprocessor), (self.recipe, dict)
-        if not all(isinstance(part, kind) for part, kind in parts):
+        given = (self.model, Model), (self.preprocessor, Preprocessor), (self.recipe, dict)
+        if not all(isinstance(value, kind) for value, kind in given):
             raise TypeError("a language model is a Model, a Preprocessor and a recipe")
-        self._file: Snapshot | None = None  # what it was loaded from
-        self._reopen: Any = None
+        self._file: Origin | None = None
         self._unwrap = False
         self._watch = UnknownWordWatch()
-        self._stepper: Stepper | None = None
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        super().__setattr__(name, value)
+        if name in ("model", "preprocessor"):
+            self._stepper: Stepper | None = None
+            # Whatever reads the model does so inside `with self._files`.
+            self._files = mapped_files(vars(self).get("model"), vars(self).get("preprocessor"))
 
     @property
     def vocabulary(self) -> Vocabulary:
         """The model's words, `<unk>`, `<s>` and `</s>` among them."""
-        return self.model.vocabulary
+        with self._files:
+            return self.model.vocabulary
 
     @property
     def order(self) -> int:
@@ -74,31 +88,38 @@ class LanguageModel(Stored, kind="language-model"):
 
     def encode(self, sentence: Sentence, bos: bool = True, eos: bool = True) -> Corpus:
         """The ids that the model sees for a string."""
-        tokens = sentence_ids(as_line(sentence), self.preprocessor, self.vocabulary, bos, eos)
-        return Corpus(self.vocabulary, tokens, np.array([0, len(tokens)]))
+        with self._files:
+            return self._encode(as_line(sentence), bos, eos)
+
+    def _encode(self, line: str, bos: bool, eos: bool) -> Corpus:
+        tokens = sentence_ids(line, self.preprocessor, self.model.vocabulary, bos, eos)
+        return Corpus(self.model.vocabulary, tokens, np.array([0, len(tokens)]))
 
     def encode_many(self, documents: Sequence[str]) -> Corpus:
         """The ids of several strings, each a document of its own."""
-        return encode_documents(documents, self.preprocessor, self.vocabulary)
+        with self._files:
+            return encode_documents(documents, self.preprocessor, self.model.vocabulary)
 
     def history(self, words: Sentence = "", bos: bool = True) -> Histories:
         """The start of a sentence, in the form that the methods of `model` take."""
-        return self._histories([words], bos)
+        with self._files:
+            return self._histories([words], bos)
 
     def _histories(self, histories: Iterable[Sentence], bos: bool) -> Histories:
-        known, lines = self.vocabulary, map(as_line, histories)
+        known, lines = self.model.vocabulary, map(as_line, histories)
         return Histories.of(known, (history_ids(x, self.preprocessor, known, bos) for x in lines))
 
     def _watched(self, sentence: Sentence, bos: bool = True, eos: bool = True) -> Corpus:
         """`encode`, for a sentence that counts towards the warning about unknown words."""
-        text = self.encode(line := as_line(sentence), bos, eos)
+        text = self._encode(line := as_line(sentence), bos, eos)
         self._watch.add(self, [line], text.tokens.tolist())
         return text
 
     def word_id(self, word: str | bytes) -> int:
         """The id of one token, after the model's case folding and normalisation."""
-        if (number := self.vocabulary.index.get(as_line(word))) is not None:
-            return number
+        with self._files:
+            if (number := self.model.vocabulary.index.get(as_line(word))) is not None:
+                return number
         tokens = self.encode(word, bos=False, eos=False).tokens
         return int(tokens[0]) if len(tokens) == 1 else UNK
 
@@ -107,7 +128,8 @@ class LanguageModel(Stored, kind="language-model"):
 
     def score(self, sentence: Sentence, bos: bool = True, eos: bool = True) -> float:
         """The log10 probability of a sentence, between `<s>` and `</s>` unless they are off."""
-        return float(self.model.score(self._watched(sentence, bos, eos)).sum())
+        with self._files:
+            return float(self.model.score(self._watched(sentence, bos, eos)).sum())
 
     @overload
     def score_many(self, sentences: Iterable[Sentence]) -> np.ndarray: ...
@@ -128,9 +150,10 @@ class LanguageModel(Stored, kind="language-model"):
             )
 
         def score_batch(batch: list[str]) -> np.ndarray:
-            text = self.encode_many(batch)
-            self._watch.add(self, batch, text.tokens)
-            columns = [self.model.score(text)] + [self.model.scored(text)] * return_counts
+            with self._files:
+                text = self.encode_many(batch)
+                self._watch.add(self, batch, text.tokens)
+                columns = [self.model.score(text)] + [self.model.scored(text)] * return_counts
             return np.array([np.add.reduceat(x, text.documents[:-1]) for x in columns])
 
         found = stream_map(score_batch, _batches(sentences))
@@ -143,9 +166,10 @@ class LanguageModel(Stored, kind="language-model"):
         Its keys are `token`, `log10`, `surprisal` (bits, with an unknown word's spelling), `order`,
         `unknown`, and `start` and `end`: the token was cut from `sentence[start:end]`.
         """
-        scored = Scored(self, [line := as_line(sentence)])
-        self._watch.add(self, [line], scored.corpus.tokens)
-        return scored.token_rows()[0]
+        with self._files:
+            scored = Scored(self, [line := as_line(sentence)])
+            self._watch.add(self, [line], scored.corpus.tokens)
+            return scored.token_rows()[0]
 
     def word_scores(
         self, words: Iterable[str], by: Iterable[Hashable] | None = None
@@ -159,16 +183,18 @@ class LanguageModel(Stored, kind="language-model"):
             by: A label for each word. The words with one label are read as one text, in their
                 order. Without labels, all are.
         """
-        found, totals = word_scores(self, words, by)
-        self._watch.check(self, totals)
+        with self._files:
+            found, totals = word_scores(self, words, by)
+            self._watch.check(self, totals)
         return found
 
     def full_scores(
         self, sentence: Sentence, bos: bool = True, eos: bool = True
     ) -> Iterator[tuple[float, int, bool]]:
         """For each token: its log10 probability, the order matched, and whether it is unknown."""
-        text = self._watched(sentence, bos, eos)
-        columns = self.model.score(text), self.model.matched_orders(text), text.tokens == UNK
+        with self._files:
+            text = self._watched(sentence, bos, eos)
+            columns = self.model.score(text), self.model.matched_orders(text), text.tokens == UNK
         return zip(*(column[text.positions].tolist() for column in columns), strict=True)
 
     def perplexity(self, sentence: Sentence) -> float:
@@ -176,8 +202,10 @@ class LanguageModel(Stored, kind="language-model"):
 
         For a file or a list of sentences, use `evaluate`.
         """
-        text = self._watched(_one_sentence(sentence))
-        found = perplexity_of(float(self.model.score(text).sum()), self.model.scored(text).sum())
+        with self._files:
+            text = self._watched(_one_sentence(sentence))
+            log10, tokens = self.model.score(text).sum(), self.model.scored(text).sum()
+        found = perplexity_of(float(log10), tokens)
         return math.inf if found is None else float(found)
 
     @with_keywords(Reading)
@@ -193,7 +221,8 @@ class LanguageModel(Stored, kind="language-model"):
         """
         reading = Reading.parse(options | {"unwrap": self._unwrap if unwrap is None else unwrap})
         totals = text_totals(self, text, reading)
-        self._watch.check(self, totals)
+        with self._files:
+            self._watch.check(self, totals)
         return totals.summary()
 
     def state(self, bos: bool = True) -> State:
@@ -205,19 +234,22 @@ class LanguageModel(Stored, kind="language-model"):
 
         A word may be several tokens, such as `do n't`. A sentence's steps add up to its `score`.
         """
-        stepper = self._stepper
-        if (
-            stepper
-            and stepper.model is self.model
-            and stepper.preprocessor is self.preprocessor
-            and type(word) is str
-            and (added := stepper.plain[word])
-        ):  # the usual case is written out, since each further call would add a tenth
-            self._watch.known += 1
+        # The usual case is written out, since each further call would add a tenth.
+        if (stepper := self._stepper) and type(word) is str and (added := stepper.plain.get(word)):
+            for file in self._files:
+                if file.size() != file.length:  # this kernel is safe on any bytes that exist
+                    file.check()
             score, order = stepper.score_last(ids := state[0] + added)
+            for file in self._files:
+                file.check()
+            self._watch.known += 1
             return score, (ids[stepper.kept[order]], "")
-        score, after, ids = self._steps(words := [as_line(word)]).word(state, words[0])
-        self._watch.add(self, words, unpacked(ids))
+        with self._files:
+            stepper = self._steps(words := [as_line(word)])
+            if type(word) is str and word not in stepper.plain:
+                _ = stepper.plain[word]  # so that it takes the usual case next time
+            score, after, ids = stepper.word(state, words[0])
+            self._watch.add(self, words, unpacked(ids))
         return score, after
 
     def step_many(
@@ -236,36 +268,35 @@ class LanguageModel(Stored, kind="language-model"):
             )
         if not lines:
             return np.empty(0), []
-        scores, after, ids = self._steps(lines).words(states, lines)
-        self._watch.add(self, [" ".join(lines)], np.frombuffer(ids, np.int32))
+        with self._files:
+            scores, after, ids = self._steps(lines).words(states, lines)
+            self._watch.add(self, [" ".join(lines)], np.frombuffer(ids, np.int32))
         return scores, after
 
     def step_token(self, state: State, token: str | bytes) -> tuple[float, State]:
         """`step` for one token of `vocabulary`, such as a character or a piece. It is not cut."""
-        stepper = self._steps([token := as_line(token)])
-        known = self.vocabulary.index
-        number = known[token] if token in known else known.get(self.preprocessor.fold(token), UNK)
-        return stepper.tokens(state[0], packed(number))
+        with self._files:
+            stepper = self._steps([token := as_line(token)])
+            known = self.model.vocabulary.index
+            token = token if token in known else self.preprocessor.fold(token)
+            return stepper.tokens(state[0], packed(known.get(token, UNK)))
 
     def _steps(self, words: list[str]) -> Stepper:
         if "<s>" in words:
             raise InputError("<s> is never predicted. Start from state(), which holds it.")
-        stepper = self._stepper
-        if not (
-            stepper and stepper.model is self.model and stepper.preprocessor is self.preprocessor
-        ):
-            stepper = self._stepper = Stepper(self.model, self.preprocessor)
-        return stepper
+        self._stepper = self._stepper or Stepper(self.model, self.preprocessor)
+        return self._stepper
 
     def distribution(self, history: Sentence = "", bos: bool = True) -> np.ndarray:
         """P(word | `<s>` history), in the order of `list(self.vocabulary)`."""
-        return self.model.distributions(self.history(history, bos))[0]
+        return self.distributions([history], bos)[0]
 
     def distributions(self, histories: Iterable[Sentence], bos: bool = True) -> np.ndarray:
         """`distribution` for each history, a row each."""
         if isinstance(histories, str | bytes | os.PathLike):
             raise InputError("distributions takes a list of histories. For one, use distribution.")
-        return self.model.distributions(self._histories(histories, bos))
+        with self._files:
+            return self.model.distributions(self._histories(histories, bos))
 
     def predict(
         self, history: Sentence = "", k: int = 10, prefix: str = "", bos: bool = True
@@ -273,10 +304,11 @@ class LanguageModel(Stored, kind="language-model"):
         """The k likeliest next words that start with `prefix`, with their probabilities."""
         if k < 1:
             raise InputError("k is the number of words to give: at least 1")
-        probabilities = self.distribution(history, bos)
+        with self._files:
+            probabilities = self.distribution(history, bos)
+            words, index = self.model.vocabulary.words, self.model.vocabulary.index
+            prefix = prefix and self.preprocessor.fold(as_line(prefix))
         if prefix:
-            prefix = self.preprocessor.fold(as_line(prefix))
-            index = self.vocabulary.index
             ids = np.unique([number for word, number in index.items() if word.startswith(prefix)])
             ids = ids.astype(np.int64)
         else:
@@ -285,7 +317,7 @@ class LanguageModel(Stored, kind="language-model"):
         if len(ids) > k:
             ids = ids[probabilities[ids] >= np.partition(probabilities[ids], -k)[-k]]
         best = ids[np.argsort(-probabilities[ids], kind="stable")[:k]]
-        return [(self.vocabulary[number], float(probabilities[number])) for number in best]
+        return [(words[number], float(probabilities[number])) for number in best]
 
     def sample(
         self, n: int = 1, *, history: Sentence = "", seed: int = 0, max_words: int = 200
@@ -297,9 +329,14 @@ class LanguageModel(Stored, kind="language-model"):
         self, history: Sentence = "", seed: int = 0, max_words: int = 200, n: int | None = None
     ) -> Iterator[str]:
         """The sentences of `sample`, one at a time, and without end unless `n` is given."""
-        start = history_ids(as_line(history), self.preprocessor, self.vocabulary, bos=True)
-        words = self.vocabulary.words
-        for ids in continuations(self.model, start, seed, max_words, n):
+        with self._files:
+            words = self.model.vocabulary.words
+            start = history_ids(as_line(history), self.preprocessor, self.model.vocabulary, True)
+        drawn = continuations(self.model, start, seed, max_words, n)
+        while True:
+            with self._files:
+                if (ids := next(drawn, None)) is None:
+                    return
             yield " ".join([words[number] for number in ids])
 
     def save(self, path: PathLike, *, quantize: int | None = None) -> None:
@@ -312,9 +349,11 @@ class LanguageModel(Stored, kind="language-model"):
 
     def __reduce_ex__(self, protocol: Any) -> Any:
         # A loaded model is pickled as its path, so that processes share the file's memory.
-        if self._file and stamp(self._file.path) == self._file.stamp:
-            return self._reopen, (self.preprocessor,)
-        return super().__reduce_ex__(protocol)
+        state = {"preprocessor": self.preprocessor, "recipe": self.recipe, "_unwrap": self._unwrap}
+        with self._files:
+            if (file := self._file) and file.model is self.model and file.snapshot.is_at_path():
+                return file.reopen, (file.snapshot.checksum(),), state
+        return type(self), (self.model,), state
 
     def __repr__(self) -> str:
         name = self.recipe.get("smoother", {}).get("use", self.model.kind)

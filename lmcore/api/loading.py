@@ -6,16 +6,13 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from lmcore.api.language_model import LanguageModel
-from lmcore.api.model_files import FORMATS, format_to_read
+from lmcore.api.language_model import LanguageModel, Origin
+from lmcore.api.model_files import format_of
 from lmcore.base.errors import InputError
 from lmcore.components.registry import with_files
-from lmcore.formats.kenlm.reader import map_kenlm
-from lmcore.storage import container
 from lmcore.storage.files import PathLike
-from lmcore.storage.kind import Kind
-from lmcore.storage.snapshot import Snapshot
-from lmcore.text.preprocess import Preprocessor
+from lmcore.storage.kind import kind_of
+from lmcore.storage.snapshot import Snapshot, mapped_files, replaced
 from lmcore.text.settings import TextSettings, with_keywords
 
 
@@ -24,7 +21,7 @@ def load(
     path: PathLike,
     *,
     verify: bool = True,
-    copy: bool = True,
+    copy: bool = os.name == "nt",
     encoding: str = "utf-8",
     plugins: PathLike | Iterable[PathLike] = (),
     unwrap: bool = False,
@@ -38,19 +35,23 @@ def load(
     Args:
         path: A native file or a KenLM binary, which is mapped into memory, or an ARPA file.
         verify: Compare the checksums of a native file. Without this, damage gives wrong scores.
-        copy: Map a private copy of the file. Without this, the file itself is mapped: all programs
-            share its memory, but writing over it, as `cp` does, corrupts them.
+        copy: Read the file into memory, so that it may be overwritten in place, as by `cp`.
+            Otherwise all programs share its memory, and overwriting it makes every later call fail.
+            It is the default on Windows, where a mapped file cannot be replaced at all.
         encoding: The encoding of an ARPA file, or of the words in a KenLM binary.
         plugins: Local plugin files that define the model's classes.
         unwrap: The default of `evaluate`'s `unwrap`. It describes files, so it is never saved.
     """
     files = _imported(plugins)
-    kind = format_to_read(path)
-    if FORMATS[kind].mapped:
-        file = map_kenlm(path, copy) if kind is Kind.KENLM else container.opened(path, copy)
-        loaded = _opened(kind, file, encoding, verify, files)
+    mapped, read, _ = format_of(kind := kind_of(path))
+    if mapped:
+        file = Snapshot(path, kind, copy)
+        with mapped_files(file.data):
+            loaded = LanguageModel(*read(file, encoding, verify))
+        options = {"copy": copy, "encoding": encoding, "plugins": list(map(str, files))}
+        loaded._file = Origin(file, loaded.model, partial(_reopened, str(file.path), options))
     else:
-        loaded = LanguageModel(*FORMATS[kind].read(path, encoding, verify))
+        loaded = LanguageModel(*read(path, encoding, verify))
     loaded._unwrap = unwrap
     if settings := {name: value for name, value in settings.items() if value is not None}:
         loaded.preprocessor = loaded.preprocessor.updated(settings)
@@ -67,16 +68,9 @@ def _imported(plugins: PathLike | Iterable[PathLike]) -> list[Path]:
     return [file.resolve() for file in files]
 
 
-def _opened(
-    kind: Kind,
-    file: Snapshot,
-    encoding: str,
-    verify: bool,
-    plugins: list[Path],
-    preprocessor: Preprocessor | None = None,
-) -> LanguageModel:
-    _imported(plugins)
-    loaded = LanguageModel(*FORMATS[kind].read(file, encoding, verify))
-    loaded._file, loaded._reopen = file, partial(_opened, kind, file, encoding, verify, plugins)
-    loaded.preprocessor = preprocessor or loaded.preprocessor
+def _reopened(path: str, options: dict[str, Any], checksum: tuple[int, int]) -> LanguageModel:
+    """Unpickle a model. `checksum` covers the whole file, so its arrays need no other check."""
+    loaded = load(path, verify=False, **options)
+    if not loaded._file or loaded._file.snapshot.checksum() != checksum:
+        raise replaced(path)
     return loaded

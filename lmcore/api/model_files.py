@@ -9,12 +9,11 @@ from typing import Any, NamedTuple
 from lmcore.components.base import without_folders
 from lmcore.components.registry import installed
 from lmcore.formats.kenlm.model import KenLMBinary
-from lmcore.formats.kenlm.reader import read_kenlm
 from lmcore.model import Model
 from lmcore.ngrams.backoff import BackoffModel
 from lmcore.storage import container
 from lmcore.storage.files import PathLike
-from lmcore.storage.kind import NATIVE, Kind, kind_of
+from lmcore.storage.kind import NATIVE, Kind
 from lmcore.storage.snapshot import Snapshot, unchanged
 from lmcore.storage.workspace import Workspace
 from lmcore.text.preprocess import Preprocessor
@@ -63,7 +62,9 @@ def _write_arpa(lm: Any, path: PathLike, bits: int | None, space: Workspace | No
 
 
 def _read_kenlm(file: Snapshot, encoding: str, verify: bool) -> Contents:
-    model = read_kenlm(file, encoding)
+    model = KenLMBinary(file.data, file.path.name, encoding)
+    if not model.predicts_end:
+        logger.warning(f"{file.name} has no </s>, so the ends of sentences are not scored")
     # If the file lists a word in two Unicode forms, composing accents would hide one of them.
     preprocessor = Preprocessor(normalize=not model.vocabulary.has_twins())
     return model, preprocessor, {"imported": Path(file.name).name}
@@ -84,7 +85,6 @@ FORMATS = {
 }
 
 
-def format_to_read(path: PathLike) -> Kind:
-    """The key in FORMATS for a file. If it is no model, that format's reader says what it is."""
-    kind = kind_of(path)
-    return kind if kind in FORMATS else Kind.MODEL if kind in NATIVE else Kind.ARPA
+def format_of(kind: Kind) -> Format:
+    """The format to read a file with. If it is no model, that format's reader says what it is."""
+    return FORMATS.get(kind) or FORMATS[Kind.MODEL if kind in NATIVE else Kind.ARPA]

@@ -10,8 +10,9 @@ from lmcore.storage import container
 from lmcore.storage.files import PathLike
 from lmcore.storage.kind import Kind, kind_to_write
 from lmcore.storage.outputs import Output
+from lmcore.storage.snapshot import mapped_files
 from lmcore.storage.workspace import Workspace
-from lmcore.storage.writing import check_output
+from lmcore.storage.writing import check_output, made_from
 
 
 def format_to_write(path: PathLike, quantize: int | None) -> Kind:
@@ -33,4 +34,5 @@ def save_model(
     """`lm.save`, within the memory bound of the workspace that the model was trained in."""
     check_output(path, kind=Output.MODEL)
     write = FORMATS[format_to_write(path, quantize)].write
-    write(lm, path, quantize and int(quantize), workspace)
+    with made_from(mapped_files(lm)):
+        write(lm, path, quantize and int(quantize), workspace)

@@ -14,6 +14,7 @@ from lmcore.base.progress import progress
 from lmcore.base.threads import stream_map
 from lmcore.model import Model, bits_per_character, perplexity_of
 from lmcore.ngrams.spelling import spelt_at
+from lmcore.storage.snapshot import mapped_files
 from lmcore.text.characters import character_counts
 from lmcore.text.corpus import Corpus
 from lmcore.text.diagnosis import unknown_word_warning
@@ -167,12 +168,13 @@ def with_original(piece: Piece, vocabulary: Vocabulary, documents: np.ndarray) -
 
 def text_totals(lm: TextModel, text: Text, reading: Reading) -> Totals:
     """Score a text, carrying context through each document. It streams where the model allows."""
-    model, totals = lm.model, Totals()
+    model, totals, mapped = lm.model, Totals(), mapped_files(lm)
 
     def block_totals(block: Block) -> Totals:
-        piece = encode(block, lm.preprocessor)
-        corpus = with_original(piece, model.vocabulary, np.array([0, len(piece.tokens)]))
-        found = Totals.of(model, corpus, model.score(corpus))
+        with mapped:
+            piece = encode(block, lm.preprocessor)
+            corpus = with_original(piece, model.vocabulary, np.array([0, len(piece.tokens)]))
+            found = Totals.of(model, corpus, model.score(corpus))
         return found.sample_unknown(piece.spelling, piece.tokens, corpus.tokens)
 
     text = (files := inputs(text, reading)) or text
@@ -181,8 +183,9 @@ def text_totals(lm: TextModel, text: Text, reading: Reading) -> Totals:
     with progress("Scoring"):
         if model.uses_document:
             raw = read_corpus(text, lm.preprocessor, reading)
-            corpus = raw.recode(model.vocabulary)
-            totals = Totals.of(model, corpus, model.score(corpus))
+            with mapped:
+                corpus = raw.recode(model.vocabulary)
+                totals = Totals.of(model, corpus, model.score(corpus))
             totals.sample_unknown(raw.vocabulary.text.tobytes(), raw.tokens, corpus.tokens)
         else:
             for found in stream_map(block_totals, text_blocks(text, reading, size=_BLOCK_BYTES)):

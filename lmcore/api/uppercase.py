@@ -7,6 +7,7 @@ from dataclasses import replace
 from lmcore.api.language_model import LanguageModel
 from lmcore.base.errors import InputError
 from lmcore.ngrams.backoff import BackoffModel
+from lmcore.storage.snapshot import mapped_files
 from lmcore.text.languages import upper
 from lmcore.text.vocabulary import Vocabulary
 
@@ -15,6 +16,11 @@ _RETRAIN = "Train it again with --uppercase."
 
 def in_upper_case(lm: LanguageModel) -> LanguageModel:
     """The same probabilities for the same words in capitals. It is refused if two would merge."""
+    with mapped_files(lm):
+        return _respelt(lm)
+
+
+def _respelt(lm: LanguageModel) -> LanguageModel:
     settings, old = lm.preprocessor.updated({"uppercase": True}), lm.vocabulary
     spelling = upper(old.text.tobytes().decode(), settings.language)
     if spelling.split("\n") == old.words:

@@ -44,7 +44,7 @@ def convert(
     format_to_write(out, quantize)
     check_output(out, [model, *flags.paths()], Output.MODEL)
     with showing_progress():
-        flags.load_to_save(model, encoding=encoding).save(out, quantize=quantize)
+        flags.load_to_save(model, encoding=encoding, copy=False).save(out, quantize=quantize)
 
 
 @app.command()

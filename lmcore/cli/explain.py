@@ -33,8 +33,9 @@ def explain(
 ) -> None:
     """Show where the probability of a word after a history comes from."""
     from lmcore.explanation import explain
+    from lmcore.storage.snapshot import mapped_files
 
     reading = flags.reading()
-    with showing_progress():
-        found = explain(flags.load(model), history, word, texts, reading)
+    with showing_progress(), mapped_files(lm := flags.load(model)):
+        found = explain(lm, history, word, texts, reading)
     print(json.dumps(asdict(found), ensure_ascii=False) if as_json else found.report(top))

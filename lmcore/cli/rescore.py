@@ -50,6 +50,7 @@ def rescore(
     from lmcore.components.evaluator import Evaluator
     from lmcore.experiment.estimates import differences, resample
     from lmcore.storage.outputs import Output
+    from lmcore.storage.snapshot import mapped_files
     from lmcore.storage.writing import check_output, open_output
     from lmcore.studies.bootstrap import Bootstrap
 
@@ -60,12 +61,13 @@ def rescore(
     with showing_progress():
         lm = flags.load(model)
     if output:
-        chosen = evaluator.transcripts(lm.model, lm.preprocessor)
+        with mapped_files(lm):
+            chosen = list(evaluator.transcripts(lm.model, lm.preprocessor))
         with open_output(output, "wt") as file:
             file.writelines(json.dumps(each, ensure_ascii=False) + "\n" for each in chosen)
         if not evaluator.has_references():
             return
-    with showing_progress():
+    with showing_progress(), mapped_files(lm):
         statistics = evaluator.item_statistics(lm.model, lm.preprocessor)
         bootstrap = Bootstrap.of_items(len(statistics), _RESAMPLES, seed=0)
         metrics, found = resample(evaluator, [statistics], bootstrap)

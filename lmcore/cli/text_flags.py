@@ -42,7 +42,7 @@ SETTINGS = {setting.name: _flag(setting) for setting in fields(TextFields)}
 READING = {setting.name: _flag(setting) for setting in fields(ReadingFields)}
 LOADING = {
     "verify": _switch("Compare the model's checksums. On by default."),
-    "copy": _switch("Use a private copy of the model, safe from `cp`. On by default."),
+    "copy": _switch("Read the model into memory, so that `cp` may overwrite its file."),
 }
 
 
@@ -100,7 +100,8 @@ class TextFlags:
         """`load`, for a command that writes a new model. --uppercase respells its words too."""
         from lmcore.api.uppercase import in_upper_case
 
-        lm = self.load(model, verify=True, **options)  # or the new file would hide old damage
+        # The new file would hide old damage, or an overwrite during the work.
+        lm = self.load(model, **{"verify": True, "copy": True} | options)
         return in_upper_case(lm) if self.settings.get("uppercase") else lm
 
 

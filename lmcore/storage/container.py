@@ -3,7 +3,6 @@
 import json
 import sys
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -13,8 +12,8 @@ from lmcore.base.errors import InputError
 from lmcore.base.threads import blocks, stream_map
 from lmcore.base.version import __version__
 from lmcore.storage.columns import DiskArray
-from lmcore.storage.files import START_BYTES, PathLike, compression, display
-from lmcore.storage.kind import NATIVE, kind_of, kind_of_start, wrong_kind
+from lmcore.storage.files import PathLike, compression
+from lmcore.storage.kind import NATIVE, kind_of, wrong_kind
 from lmcore.storage.snapshot import Snapshot
 from lmcore.storage.stored import KINDS, Stored
 from lmcore.storage.writing import open_output
@@ -146,7 +145,8 @@ def read(
 ) -> Any:
     """Rebuild the objects of a file. `verify` compares the checksum of every array.
 
-    `load_plugins` is called only if the file holds a kind that no imported class has.
+    A path is read into memory. `load_plugins` is called only if the file holds a kind that no
+    imported class has.
     """
     file = source if isinstance(source, Snapshot) else opened(source)
     path = file.name
@@ -166,10 +166,8 @@ def read(
         if size != len(data):
             raise ValueError(f"it should have {size:,} bytes of arrays and has {len(data):,}")
         arrays = [_array(data, header[str(index)]) for index in range(len(header))]
-        if verify and not file.verified:
-            if _checksums(arrays) != json.loads(metadata["array_checksums"]):
-                raise ValueError("an array has changed since it was written")
-            file.verified = True
+        if verify and _checksums(arrays) != json.loads(metadata["array_checksums"]):
+            raise ValueError("an array has changed since it was written")
         tree = json.loads(metadata["tree"])
         objects: list[Stored] = []
         for entry in tree["objects"]:
@@ -191,13 +189,7 @@ def opened(path: PathLike, copy: bool = True) -> Snapshot:
     """The bytes of a native file, for `read`."""
     if (kind := kind_of(path)) not in NATIVE:
         raise wrong_kind(path, kind, "an lmcore file")
-    if Path(path).is_file():
-        file = Snapshot(path, copy)
-        if kind_of_start(file.data[:START_BYTES].tobytes()) is kind:
-            return file
-    raise InputError(
-        f"{display(path)}: an lmcore file is mapped on load, so it cannot be compressed or piped"
-    )
+    return Snapshot(path, kind, copy)
 
 
 def _split(file: Snapshot) -> tuple[dict[str, Any], np.ndarray]:

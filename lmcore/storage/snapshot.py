@@ -1,29 +1,32 @@
-"""A file's bytes as they were when it was opened, whatever is written over it later.
+"""Mapping a file into memory, and noticing when it is written over.
 
-A map of the file itself shows what `cp` puts there, and kills the process with SIGBUS while the
-file is shorter than it was. So we map a copy that has no name, which nobody can write over.
+Processes that map one file share its memory. But the map shows whatever `cp` puts in the file, and
+reading past its new end kills the process. So whoever reads a map checks the file before and after.
+A write sets the file's time before it changes any byte, so a result that passes both is right.
 """
 
 import mmap
 import os
-import shutil
-import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
+from dataclasses import is_dataclass
 from pathlib import Path
-from typing import IO, Any
+from typing import Any
 from weakref import finalize
 
 import numpy as np
+from zlib_ng import zlib_ng
 
-from lmcore.base.errors import InputError, LmcoreError
-from lmcore.storage.files import PathLike
-from lmcore.storage.memory import default_bound, resident, size_text
+from lmcore.base.errors import InputError
+from lmcore.storage.files import START_BYTES, PathLike, display
+from lmcore.storage.kind import Kind, kind_of_start
+from lmcore.storage.stored import Stored, read_only
 
 Stamp = tuple[int, int]
+_checksums: dict[tuple[int, ...], int] = {}
 
 
-def stamp(file: PathLike | int) -> Stamp:
+def stamp(file: PathLike) -> Stamp:
     """A file's size and time of last change, which are the same on every machine that mounts it."""
     try:
         status = os.stat(file)
@@ -40,105 +43,103 @@ def unchanged(path: PathLike, before: Stamp | None = None) -> Iterator[None]:
         yield
     finally:
         if os.path.isfile(path) and stamp(path) != before:
-            raise _replaced(path)
+            raise replaced(path)
 
 
-def _replaced(path: PathLike) -> InputError:
+def replaced(path: PathLike) -> InputError:
     return InputError(f"{path} was replaced while it was in use. Run this again.")
 
 
+class _Map(mmap.mmap):
+    """A map that keeps its file open, so that a new file of the same name is not taken for it."""
+
+    name: str
+    descriptor: int
+    length: int
+    time: int
+
+    def check(self) -> None:
+        status = os.fstat(self.descriptor)
+        if status.st_mtime_ns != self.time or status.st_size != self.length:
+            raise InputError(
+                f"{self.name} was overwritten while it was in use. Load it again. To replace a "
+                "running model's file, use mv; or load it with --copy (copy=True)."
+            )
+
+
+class MappedFiles(tuple[_Map, ...]):
+    """`with files:` raises an InputError before or after its block if one was overwritten."""
+
+    def __enter__(self, *_: object) -> None:
+        for file in self:
+            file.check()
+
+    __exit__ = __enter__
+
+
+def mapped_files(*values: Any) -> MappedFiles:
+    """The files whose maps hold any array of these models, however the models were put together."""
+    found, seen, pending = [], {}, list(values)
+    while pending:
+        if id(value := pending.pop()) in seen:
+            continue
+        seen[id(value)] = value
+        if isinstance(value, _Map):
+            found.append(value)
+        elif isinstance(value, np.ndarray):
+            pending.append(getattr(value.base, "obj", value.base))  # through a memoryview
+        elif isinstance(value, list | tuple | dict):
+            pending += value.values() if isinstance(value, dict) else value
+        elif isinstance(value, Stored):
+            pending.append(value.stored_fields() if is_dataclass(value) else vars(value))
+        elif getattr(value, "format", None) == "csr":
+            pending += value.data, value.indices, value.indptr
+    return MappedFiles(found)
+
+
 class Snapshot:
-    """`Snapshot(path).data` is the bytes of a regular file, as a read-only array of uint8.
+    """`data` is a file of this `kind`, as a read-only array of uint8: mapped, or a `copy`."""
 
-    The copy is in memory, or on disk if it would take over half of what is free. With `copy=False`
-    the file itself is mapped, which costs nothing, but must then not be written over.
-
-    A pickle holds no data. On Linux, a process that unpickles it shares this one's copy, if that is
-    still open. Any other process copies the file again, and refuses it if it has changed.
-    """
-
-    def __init__(self, path: PathLike, copy: bool = True) -> None:
-        self.name, self.path, self.copy = str(path), Path(path).resolve(), copy
-        self.verified = False
-        """For the reader to set, so that processes which share a copy check it only once."""
-        self._shared: tuple[str, tuple[int, ...]] | None = None
+    def __init__(self, path: PathLike, kind: Kind, copy: bool) -> None:
+        self.name, self.path = str(path), Path(path).resolve()
+        self.data = np.empty(0, np.uint8)
         try:
-            with open(path, "rb") as file:
-                self.stamp = stamp(file.fileno())
-                if not self.stamp[0]:
-                    self.data = np.empty(0, np.uint8)
-                elif not copy:
-                    self.data = _mapped(file)
-                elif self.stamp[0] < (default_bound() - resident()) // 2:
-                    self._copy_to_memory(file)
-                else:
-                    self._copy_to_disk(file)
-                if stamp(file.fileno()) != self.stamp or len(self.data) != self.stamp[0]:
-                    raise _replaced(path)
+            if os.path.isfile(path):
+                self._read(copy)
         except OSError as error:
             raise InputError(f"{path}: {error.strerror or error}") from None
-        self.data.flags.writeable = False
+        with mapped_files(self.data):
+            if kind_of_start(self.data[:START_BYTES].tobytes()) is not kind:
+                raise InputError(
+                    f"{display(path)}: {kind.value} is mapped on load, so it cannot be compressed "
+                    "or piped"
+                )
 
-    def _copy_to_memory(self, file: IO[bytes]) -> None:
-        try:
-            with self._keeping(open(os.memfd_create("lmcore"), "r+b")) as copy:
-                while os.sendfile(copy.fileno(), file.fileno(), None, 1 << 26):
-                    pass
-        except (AttributeError, OSError):  # not Linux, or `ulimit -f`: only forks will share it
-            file.seek(0)
-            self.data = np.fromfile(file, np.uint8)
-
-    def _copy_to_disk(self, file: IO[bytes]) -> None:
-        for folder in (self.path.parent, Path(tempfile.gettempdir())):
-            with suppress(OSError), self._keeping(tempfile.TemporaryFile(dir=folder)) as copy:
-                file.seek(0)
-                with suppress(AttributeError, OSError):  # XFS and Btrfs share the blocks, at once
-                    while os.copy_file_range(file.fileno(), copy.fileno(), 1 << 30):
-                        pass
-                shutil.copyfileobj(file, copy)  # whatever is left
-                copy.flush()
-            if self._shared:
+    def _read(self, copy: bool) -> None:
+        with open(self.name, "rb") as file:
+            status = os.fstat(file.fileno())
+            self._identity = _identity(status)
+            if copy or not status.st_size:  # an empty file cannot be mapped
+                with unchanged(self.name, (status.st_size, status.st_mtime_ns)):
+                    self.data = read_only(np.fromfile(file, np.uint8))
                 return
-        raise LmcoreError(
-            f"no room in memory or on disk for a copy of {self.name} ({size_text(self.stamp[0])}). "
-            "Map the file itself with --no-copy (or `copy=False`), and do not write over it."
-        )
+            held = _Map(file.fileno(), 0, access=mmap.ACCESS_READ)
+            held.name, held.descriptor = self.name, os.dup(file.fileno())
+        held.length, held.time = status.st_size, status.st_mtime_ns
+        finalize(held, os.close, held.descriptor)
+        self.data = np.frombuffer(held, np.uint8)
 
-    @contextmanager
-    def _keeping(self, copy: IO[bytes]) -> Iterator[IO[bytes]]:
-        """Map a file once it is filled, and keep it open where other processes can find it."""
-        with copy:
-            yield copy
-            self.data = _mapped(copy)
-            finalize(self, os.close, kept := os.dup(copy.fileno()))
-            self._shared = f"/proc/{os.getpid()}/fd/{kept}", _identity(kept)
+    def is_at_path(self) -> bool:
+        """Whether opening `path` now would give these bytes."""
+        return self.path.is_file() and _identity(self.path.stat()) == self._identity
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        return _reopen, ({name: value for name, value in vars(self).items() if name != "data"},)
-
-
-def _mapped(file: IO[bytes]) -> np.ndarray:
-    if not os.fstat(file.fileno()).st_size:  # `cp` has just emptied it
-        return np.empty(0, np.uint8)
-    return np.frombuffer(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ), np.uint8)
+    def checksum(self) -> tuple[int, int]:
+        """The size and CRC-32 of the bytes. A process reads each file only once for this."""
+        if self._identity not in _checksums:
+            with mapped_files(self.data):
+                _checksums[self._identity] = zlib_ng.crc32(self.data.data)
+        return len(self.data), _checksums[self._identity]
 
 
-def _identity(file: str | int) -> tuple[int, ...]:
-    status = os.stat(file)
-    return status.st_dev, status.st_ino, status.st_size, status.st_mtime_ns
-
-
-def _reopen(state: dict[str, Any]) -> Snapshot:
-    link, identity = state["_shared"] or ("", ())
-    with suppress(OSError):
-        # Numbers are reused, so the link may lead to any file by now. Look before opening it.
-        if _identity(link) == identity:
-            shared = Snapshot.__new__(Snapshot)
-            vars(shared).update(state)
-            with shared._keeping(open(link, "rb")) as copy:
-                if _identity(copy.fileno()) == identity:
-                    return shared
-    again = Snapshot(state["path"], state["copy"])
-    if again.stamp != state["stamp"]:
-        raise _replaced(state["path"])
-    return again
+def _identity(status: os.stat_result) -> tuple[int, ...]:
+    return status.st_dev, status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns

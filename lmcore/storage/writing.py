@@ -8,6 +8,7 @@ import stat
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
+from contextvars import ContextVar
 from pathlib import Path
 from typing import IO, Any
 
@@ -17,6 +18,9 @@ from lmcore.base.errors import InputError, LmcoreError
 from lmcore.base.escaping import guarded
 from lmcore.storage.files import PathLike, compression, expand
 from lmcore.storage.outputs import Output, check_replaceable, check_suffix
+from lmcore.storage.snapshot import MappedFiles
+
+_sources: ContextVar[MappedFiles] = ContextVar("sources")
 
 
 def check_output(
@@ -81,13 +85,25 @@ def output_folder(folder: Path) -> Iterator[None]:
 
 
 @contextmanager
+def made_from(files: MappedFiles) -> Iterator[None]:
+    """An output that is written inside this block is kept only if these files do not change."""
+    token = _sources.set(files)
+    try:
+        with files:
+            yield
+    finally:
+        _sources.reset(token)
+
+
+@contextmanager
 def replacing(path: PathLike) -> Iterator[Path]:
     """A temporary path beside `path`, with its suffix, that takes its place on success."""
     check_output(path)
     target = Path(path).resolve()
     temporary = target.with_name(f".{secrets.token_hex(4)}.{Path(path).name[-100:]}")
     try:
-        yield temporary
+        with _sources.get(MappedFiles()):
+            yield temporary
         if target.exists():
             shutil.copymode(target, temporary)
         temporary.replace(target)

@@ -1,8 +1,4 @@
 import json
-import pickle
-import shutil
-import subprocess
-import sys
 import zlib
 from contextlib import suppress
 
@@ -13,7 +9,7 @@ from hypothesis import strategies as st
 from safetensors.numpy import load_file, save_file
 
 import lmcore
-from lmcore.storage import container, snapshot
+from lmcore.storage import container
 from lmcore.testing import toy_sentences
 
 TEST = toy_sentences(10, seed=2)
@@ -142,33 +138,3 @@ def test_the_flags_that_opt_out(cli, saved, tmp_path):
     with pytest.raises(lmcore.InputError, match="damaged"):
         lmcore.load(path)
     assert cli("predict", path, "d0", "--no-verify", "--no-copy").out
-
-
-@pytest.mark.parametrize("place", ["shared memory", "own memory", "disk"])
-def test_cp_over_an_open_model_changes_no_score(saved, tmp_path, monkeypatch, place):
-    if place == "disk":
-        monkeypatch.setattr(snapshot, "default_bound", lambda: 0)
-    if place == "own memory":
-        monkeypatch.delattr("os.memfd_create", raising=False)
-    lm = lmcore.load(path := shutil.copy(saved, tmp_path / "m.lm"))
-    pickled, expected = pickle.dumps(lm), lm.score_many(TEST).tolist()
-    lmcore.train(["c"]).save(other := tmp_path / "other.lm")
-    shutil.copyfile(other, path)
-    assert lm.score_many(TEST).tolist() == expected
-    assert pickle.loads(pickle.dumps(lm)).score_many(TEST).tolist() == expected
-    assert len(pickled) < 2000 and len(list(tmp_path.iterdir())) == 2
-    if place != "own memory" and sys.platform == "linux":
-        assert pickle.loads(pickled).score_many(TEST).tolist() == expected
-    del lm
-    with pytest.raises(lmcore.InputError, match="was replaced"):
-        pickle.loads(pickled)
-
-
-@pytest.mark.skipif(sys.platform != "linux", reason="needs /proc")
-def test_another_process_shares_the_copy(tmp_path):
-    (path := tmp_path / "file").write_text("old")
-    pickled = pickle.dumps(held := snapshot.Snapshot(path))
-    path.unlink()
-    code = "import pickle, sys; print(pickle.load(sys.stdin.buffer).data.tobytes().decode())"
-    output = subprocess.check_output([sys.executable, "-c", code], input=pickled)
-    assert output.strip() == held.data.tobytes() == b"old"

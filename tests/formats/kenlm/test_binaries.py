@@ -305,14 +305,6 @@ def test_a_native_file_under_such_a_name_still_opens(tmp_path):
     assert lmcore.load(tmp_path / "old.bin").score(TEST[1]) == lm.score(TEST[1])
 
 
-def test_writing_over_an_open_binary_changes_no_score(tmp_path):
-    lmcore.train(["a b", "b c a"]).save(path := tmp_path / "m.bin")
-    lm = lmcore.load(path)
-    before = lm.score("a b c")
-    path.write_bytes(bytes(path.stat().st_size))
-    assert lm.score("a b c") == before
-
-
 def test_a_probing_file_is_distilled_to_its_own_size(tmp_path):
     (lm := lmcore.train(toy_sentences(40))).save(tmp_path / "m.bin")
     table = lmcore.distill(tmp_path / "m.bin").model
