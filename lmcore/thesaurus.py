@@ -2,20 +2,18 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Self
+from typing import Self
 
 import numpy as np
+import scipy
 from numpy.typing import ArrayLike
 
 from lmcore.base.kernels import unchecked_kernel
 from lmcore.base.progress import progress
-from lmcore.base.sparse import ranks
+from lmcore.base.sparse import Sparse, ranks
 from lmcore.base.threads import blocks, parallel_map
 from lmcore.storage.stored import Stored
 from lmcore.text.vocabulary import SPECIAL, Vocabulary
-
-if TYPE_CHECKING:
-    from scipy.sparse import csr_array
 
 
 @dataclass(frozen=True)
@@ -47,13 +45,11 @@ class Thesaurus(Stored, kind="thesaurus"):
     """
 
     vocabulary: Vocabulary
-    weights: "csr_array"
+    weights: Sparse
 
     def __post_init__(self) -> None:
-        from scipy.sparse import csr_array
-
         super().__post_init__()
-        size, weights = len(self.vocabulary), csr_array(self.weights, dtype=np.float64)
+        size, weights = len(self.vocabulary), scipy.sparse.csr_array(self.weights, dtype=np.float64)
         if weights.shape != (size, size):
             raise ValueError(f"a thesaurus of {size} words has {size} rows and {size} columns")
         if not (np.isfinite(weights.data) & (weights.data >= 0)).all():
@@ -85,8 +81,6 @@ class Thesaurus(Stored, kind="thesaurus"):
         A repeated pair keeps its highest score. A word paired with itself, and a score that is
         not above 0, are left out.
         """
-        from scipy.sparse import csr_array
-
         size = len(vocabulary)
         rows, columns, values = np.broadcast_arrays(
             np.asarray(words, np.int64), np.asarray(neighbours, np.int64), np.asarray(scores, float)
@@ -100,22 +94,18 @@ class Thesaurus(Stored, kind="thesaurus"):
         firsts = np.flatnonzero(np.diff(keys[order], prepend=-1))
         highest, order = np.maximum.reduceat(values[order], firsts), order[firsts]
         pairs = rows[order].astype(np.int32), columns[order].astype(np.int32)
-        return cls(vocabulary, csr_array((highest, pairs), shape=(size, size)))
+        return cls(vocabulary, scipy.sparse.csr_array((highest, pairs), shape=(size, size)))
 
     @classmethod
-    def from_lists(
-        cls, vocabulary: Vocabulary, words: np.ndarray, lists: "list[csr_array]"
-    ) -> Self:
+    def from_lists(cls, vocabulary: Vocabulary, words: np.ndarray, lists: list[Sparse]) -> Self:
         """From blocks of rows, which together hold one row for each of the distinct ids `words`.
 
         On a large vocabulary this takes far less memory than `from_arrays`. It empties `lists`.
         """
-        from scipy.sparse import csr_array, vstack
-
         size = len(vocabulary)
         rows = np.full(size, len(words))
         rows[words] = np.arange(len(words))
-        stacked = vstack([*lists, csr_array((1, size))], "csr")
+        stacked = scipy.sparse.vstack([*lists, scipy.sparse.csr_array((1, size))], "csr")
         lists.clear()
         return cls(vocabulary, stacked[rows])
 
@@ -132,11 +122,9 @@ class Thesaurus(Stored, kind="thesaurus"):
 
         `scores(span)` gives a row for each of `words[span]`, and a column for each candidate.
         """
-        from scipy.sparse import csr_array
-
         kept = min(length + 1, len(candidates))  # one may be the word itself
 
-        def search(span: slice) -> "csr_array":
+        def search(span: slice) -> Sparse:
             table = scores(span)
             best, values = np.zeros((len(table), kept), np.int64), np.zeros((len(table), kept))
             _highest(np.ascontiguousarray(table), best, values)
@@ -144,8 +132,8 @@ class Thesaurus(Stored, kind="thesaurus"):
             keep = (values > 0) & (ids != words[span, None])
             starts = np.append(0, np.cumsum(keep.sum(axis=1))).astype(np.int32)
             advance(len(table))
-            shape = len(table), len(vocabulary)
-            return csr_array((values[keep], ids[keep], starts), shape=shape).sorted_indices()
+            arrays, shape = (values[keep], ids[keep], starts), (len(table), len(vocabulary))
+            return scipy.sparse.csr_array(arrays, shape).sorted_indices()
 
         with progress("Searching for similar words", len(words)) as advance:
             lists = parallel_map(
@@ -181,8 +169,8 @@ class Thesaurus(Stored, kind="thesaurus"):
             return self
         old, keep = self.weights, self.ranks() < k
         starts = np.append(0, np.cumsum(np.minimum(self.sizes, k))).astype(old.indptr.dtype)
-        parts = old.data[keep], old.indices[keep], starts
-        return Thesaurus(self.vocabulary, type(old)(parts, shape=old.shape))
+        arrays = old.data[keep], old.indices[keep], starts
+        return Thesaurus(self.vocabulary, type(old)(arrays, shape=old.shape))
 
     def coverage(self, frequencies: np.ndarray) -> Coverage:
         """How much of a text has neighbours, given its `corpus.frequencies`."""

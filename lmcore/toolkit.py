@@ -8,7 +8,7 @@ from lmcore.base.kernels import kernel, unchecked_kernel
 from lmcore.base.limits import MAX_ORDER
 from lmcore.base.notices import logger, quiet
 from lmcore.base.progress import progress
-from lmcore.base.sparse import ranks, row_ids, truncated_svd, with_values
+from lmcore.base.sparse import Sparse, ranks, row_ids, truncated_svd, with_values
 from lmcore.base.threads import blocks, parallel_map
 from lmcore.components.base import nested
 from lmcore.components.discounting import Thresholds
@@ -68,6 +68,7 @@ __all__ = [
     "Preprocessor",
     "RankedSource",
     "Sentences",
+    "Sparse",
     "Step",
     "Stored",
     "Thresholds",

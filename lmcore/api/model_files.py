@@ -58,7 +58,7 @@ def _read_arpa(path: PathLike, encoding: str, verify: bool) -> Contents:
 def _write_arpa(lm: Any, path: PathLike, bits: int | None, space: Workspace | None) -> None:
     from lmcore.formats.arpa.writer import write_arpa
 
-    write_arpa(BackoffModel.of(lm.model), path, lm.preprocessor)
+    write_arpa(BackoffModel.of(lm.model), path, lm.preprocessor, space)
 
 
 def _read_kenlm(file: Snapshot, encoding: str, verify: bool) -> Contents:

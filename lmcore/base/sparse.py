@@ -1,26 +1,27 @@
 """Working on CSR matrices."""
 
-from typing import TYPE_CHECKING
+from typing import TypeAlias
 
 import numpy as np
+import scipy
 
 from lmcore.base.threads import blocks
 
-if TYPE_CHECKING:
-    from scipy.sparse import csr_array
+Sparse: TypeAlias = "scipy.sparse.csr_array"
+"""For annotations. `import scipy` is quick, and loads the slow `scipy.sparse` at its first use."""
 
 
-def row_ids(matrix: "csr_array") -> np.ndarray:
+def row_ids(matrix: Sparse) -> np.ndarray:
     """The row of each stored entry."""
     return np.repeat(np.arange(matrix.shape[0], dtype=np.int32), np.diff(matrix.indptr))
 
 
-def with_values(matrix: "csr_array", values: np.ndarray) -> "csr_array":
+def with_values(matrix: Sparse, values: np.ndarray) -> Sparse:
     """The same entries with other values. The two matrices share their indices."""
     return type(matrix)((values, matrix.indices, matrix.indptr), shape=matrix.shape)
 
 
-def ranks(matrix: "csr_array") -> np.ndarray:
+def ranks(matrix: Sparse) -> np.ndarray:
     """The place of each stored entry in its row: 0 for the largest. The earlier one wins a tie."""
     sizes = np.diff(matrix.indptr)
     result = np.empty(matrix.nnz, np.int32)
@@ -33,7 +34,7 @@ def ranks(matrix: "csr_array") -> np.ndarray:
     return result
 
 
-def truncated_svd(vectors: "csr_array", dimensions: int, seed: int = 0) -> np.ndarray:
+def truncated_svd(vectors: Sparse, dimensions: int, seed: int = 0) -> np.ndarray:
     """The leading singular axes, scaled so that `vectors @ axes` is U sqrt(S). It is seeded.
 
     Other rows with the same columns can be projected on them too.

@@ -4,7 +4,6 @@ import inspect
 import json
 import textwrap
 from collections.abc import Iterator
-from dataclasses import dataclass
 from pathlib import Path
 from types import NoneType, UnionType
 from typing import Annotated, Any, Literal, Union, get_args, get_origin
@@ -20,27 +19,12 @@ _TYPES = {bool: "true or false", int: "integer", float: "number", str: "text", P
 _BOUNDS = {"ge": "at least", "gt": "above", "le": "at most", "lt": "below"}
 
 
-@dataclass(frozen=True)
-class Option:
-    """One option, in the words that the manual uses."""
-
-    name: str
-    type: str
-    default: str
-    help: str
-
-
-def _options_of(table: type[Options]) -> list[Option]:
+def _options_of(table: type[Options]) -> Iterator[tuple[str, str, str, str]]:
+    """The name, type, default and meaning of each option, in the words of the manual."""
     table.model_rebuild()
-    return [
-        Option(
-            name,
-            _type(field.annotation, field.metadata),
-            _default(field),
-            " ".join((field.description or "").split()),
-        )
-        for name, field in table.model_fields.items()
-    ]
+    for name, field in table.model_fields.items():
+        meaning = " ".join((field.description or "").split())
+        yield name, _type(field.annotation, field.metadata), _default(field), meaning
 
 
 def _type(annotation: Any, constraints: Any = ()) -> str:
@@ -122,11 +106,11 @@ def description(registry: Registry, component: type[Component]) -> Iterator[str]
     yield f"{component.name}: {component.kind}, from {registry.origins[component]}"
     for paragraph in filter(None, _paragraphs(component)):
         yield "\n" + _wrap(paragraph)
-    for option in _options_of(component):
-        default = option.default if option.default == "required" else f"default {option.default}"
-        yield "\n" + _wrap(f"{option.name} ({option.type}; {default})", "  ", 8)
-        if option.help:
-            yield _wrap(option.help, " " * 6, 6)
+    for name, kind, default, meaning in _options_of(component):
+        default = default if default == "required" else f"default {default}"
+        yield "\n" + _wrap(f"{name} ({kind}; {default})", "  ", 8)
+        if meaning:
+            yield _wrap(meaning, " " * 6, 6)
 
 
 def reference(registry: Registry, tables: dict[str, type[Options]]) -> Iterator[str]:
@@ -152,11 +136,9 @@ def _section(title: str, table: type[Options]) -> Iterator[str]:
     yield f"\n### {title}"
     for paragraph in filter(None, _paragraphs(table)):
         yield f"\n{paragraph}"
-    if options := _options_of(table):
+    if table.model_fields:
         yield "\n| Option | Type | Default | Meaning |\n|---|---|---|---|"
-    for option in options:
-        default = (
-            option.default if option.default in ("required", "unset") else f"`{option.default}`"
-        )
-        cells = f"`{option.name}`", option.type, default, option.help
+    for name, kind, default, meaning in _options_of(table):
+        default = default if default in ("required", "unset") else f"`{default}`"
+        cells = f"`{name}`", kind, default, meaning
         yield "| " + " | ".join(cell.replace("|", "\\|") for cell in cells) + " |"

@@ -5,12 +5,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import repeat
-from typing import TYPE_CHECKING, Any, ClassVar, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
+import scipy
 from pydantic import model_validator
 
 from lmcore.base.errors import InputError
+from lmcore.base.sparse import Sparse
 from lmcore.components.base import Component
 from lmcore.components.smoother import pass_order_down
 from lmcore.storage.stored import Stored, require
@@ -18,9 +20,6 @@ from lmcore.text.corpus import Corpus
 from lmcore.text.preprocess import Preprocessor
 from lmcore.text.vocabulary import SPECIAL, Vocabulary
 from lmcore.words.occurrences import document_counts
-
-if TYPE_CHECKING:
-    from scipy.sparse import csr_array
 
 Label = str | int
 
@@ -41,7 +40,7 @@ class Documents:
         return self.corpus.vocabulary.words[len(SPECIAL) :]
 
     @cached_property
-    def counts(self) -> "csr_array":
+    def counts(self) -> Sparse:
         """Documents by words, as floats. It is shared: change a copy."""
         return document_counts(self.corpus)[:, len(SPECIAL) :].astype(np.float64)
 
@@ -50,7 +49,7 @@ class Documents:
         """The number of known words in each document, which may be 0."""
         return self.counts.sum(axis=1)
 
-    def shares(self) -> "csr_array":
+    def shares(self) -> Sparse:
         """Counts over the length of their document."""
         return scale_rows(self.counts, 1 / np.maximum(self.lengths, 1))
 
@@ -115,18 +114,16 @@ class Labelled(Documents):
         return self.counts.sum(axis=0)
 
     @cached_property
-    def class_counts(self) -> "csr_array":
+    def class_counts(self) -> Sparse:
         """Classes by words. It is shared: change a copy."""
         return self.sum_by_class(self.counts)
 
-    def sum_by_class(self, rows: "csr_array") -> "csr_array":
+    def sum_by_class(self, rows: Sparse) -> Sparse:
         """Add up, for each class, a matrix with a row per document."""
-        from scipy.sparse import csr_array
-
-        members = csr_array((np.ones(len(self)), (self.labels, np.arange(len(self)))))
+        members = scipy.sparse.csr_array((np.ones(len(self)), (self.labels, np.arange(len(self)))))
         return members @ rows
 
-    def normalised_counts(self) -> "csr_array":
+    def normalised_counts(self) -> Sparse:
         """`class_counts` times log(1 + mean class length / class length), to even out sizes."""
         lengths = self.class_counts.sum(axis=1)
         return scale_rows(self.class_counts, np.log1p(lengths.mean() / np.maximum(lengths, 1)))
@@ -138,7 +135,7 @@ def numbers(labels: Sequence[Label], classes: Sequence[Label]) -> np.ndarray:
     return np.fromiter(map(index.get, labels, repeat(-1)), np.int64, len(labels))
 
 
-def scale_rows(matrix: "csr_array", factors: np.ndarray) -> "csr_array":
+def scale_rows(matrix: Sparse, factors: np.ndarray) -> Sparse:
     """A copy of a sparse matrix, with each row multiplied by its factor."""
     scaled = matrix.copy()
     scaled.data *= np.repeat(factors, np.diff(matrix.indptr))
@@ -167,7 +164,7 @@ class LinearScorer(Scorer, kind="linear-scorer"):
     where x[d, i] is the count of word i in document d.
     """
 
-    weights: "csr_array"
+    weights: Sparse
     """Classes by words. A dense array is taken too."""
     per_word: np.ndarray | None = None
     bias: np.ndarray | None = None
@@ -175,10 +172,8 @@ class LinearScorer(Scorer, kind="linear-scorer"):
     """Whether x is a word's share of its document, in place of its count."""
 
     def __post_init__(self) -> None:
-        from scipy.sparse import csr_array
-
         super().__post_init__()
-        self.weights = csr_array(self.weights)
+        self.weights = scipy.sparse.csr_array(self.weights)
         for vector in (self.per_word, self.bias):
             if vector is not None:
                 require(vector, np.float64, self.weights.shape[0])

@@ -4,22 +4,21 @@ import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
 import numpy as np
+import scipy
 from numpy.typing import ArrayLike
 
 from lmcore.base.errors import InputError
 from lmcore.base.kernels import bound, brief_kernel, kernel, prefetch, unchecked_kernel
+from lmcore.base.sparse import Sparse
 from lmcore.base.threads import blocks, parallel_map
 from lmcore.model import PAD, Histories, Model, Step
 from lmcore.ngrams.trie import NONE, Trie, extend
 from lmcore.storage.stored import require
 from lmcore.text.corpus import Corpus
 from lmcore.text.vocabulary import BOS, EOS, Vocabulary
-
-if TYPE_CHECKING:
-    from scipy.sparse import csr_array
 
 _LN10 = math.log(10)
 _RUN = 2048  # tokens whose nodes stay in the processor's cache from one order to the next
@@ -145,16 +144,14 @@ class BackoffModel(BackingOff, kind="backoff"):
         """The trie's words and children, `log10` and `backoff`, as kernels take them."""
         return self.trie.words, self.trie.children, self.log10, self.backoff
 
-    def bigram_level(self) -> tuple[np.ndarray, "csr_array"]:
+    def bigram_level(self) -> tuple[np.ndarray, Sparse]:
         """(floor, excess), such that P(w|v) = floor[v] unigram[w] + excess[v, w]."""
-        from scipy.sparse import csr_array
-
         size, level = len(self.vocabulary), self.trie.level(2)
         floor, seconds = 10 ** self.backoff[:size].astype(np.float64), self.trie.words[level].copy()
         excess = 10 ** self.log10[level].astype(np.float64)
         excess -= floor[self.trie.parents(2)] * self.unigram[seconds]
         starts = self.trie.children[: size + 1].astype(np.int64) - size
-        return floor, csr_array((excess, seconds, starts), shape=(size, size))
+        return floor, scipy.sparse.csr_array((excess, seconds, starts), shape=(size, size))
 
     def context_nodes(self, histories: Histories) -> np.ndarray:
         """Row k has the node of each history's last k + 1 words, or NONE."""
@@ -163,10 +160,9 @@ class BackoffModel(BackingOff, kind="backoff"):
     def score_tokens(self, ids: ArrayLike) -> tuple[np.ndarray, np.ndarray]:
         tokens = np.array(ids, np.int32)
         scores, orders = np.empty(len(tokens)), np.empty(len(tokens), np.int8)
-        arrays = self.trie.words, self.trie.children, self.log10, self.backoff
 
         def score_block(span: slice) -> None:
-            _score(*arrays, self.order, tokens, span.start, span.stop, scores, orders)
+            _score(*self.arrays, self.order, tokens, span.start, span.stop, scores, orders)
 
         parallel_map(score_block, blocks(len(tokens), _BLOCK))
         return scores, orders
@@ -177,7 +173,7 @@ class BackoffModel(BackingOff, kind="backoff"):
     def distributions_after(self, windows: np.ndarray) -> np.ndarray:
         windows = np.array(windows, np.int32, order="C")
         rows = np.empty((len(windows), len(self.vocabulary)))
-        arrays = self.trie.words, self.trie.children, self.log10, self.backoff, self.unigram
+        arrays = *self.arrays, self.unigram
 
         def fill(span: slice) -> None:
             _distributions(*arrays, windows[span], rows[span])

@@ -5,20 +5,18 @@ starts one position later gives that context's n-grams in trie order, with their
 """
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 import numpy as np
+import scipy
 
 from lmcore.base.errors import InputError
 from lmcore.base.kernels import inline_kernel, prefetch, unchecked_kernel
 from lmcore.base.limits import MAX_NGRAMS, MAX_SHARD_TOKENS
 from lmcore.base.progress import progress
+from lmcore.base.sparse import Sparse
 from lmcore.base.threads import blocks, cores, parallel_map
 from lmcore.ngrams.trie import Trie
 from lmcore.text.vocabulary import EOS, Vocabulary
-
-if TYPE_CHECKING:
-    from scipy.sparse import csr_array
 
 _SHIFT = 31  # a sort key is a suffix's node above a position
 _POSITION = (1 << _SHIFT) - 1
@@ -57,14 +55,12 @@ class Counts:
         """For each id, how many distinct words came before it. It needs an order of 2 or more."""
         return np.bincount(self.trie.words[self.trie.level(2)], minlength=len(self.vocabulary))
 
-    def bigrams(self) -> "csr_array":
+    def bigrams(self) -> Sparse:
         """c(u, w), with a row for each u."""
-        from scipy.sparse import csr_array
-
         size, level = len(self.vocabulary), self.trie.level(2)
         starts = self.trie.children[: size + 1].astype(np.int64) - size
-        parts = self.counts[level].astype(np.float64), self.trie.words[level].copy(), starts
-        return csr_array(parts, shape=(size, size))
+        arrays = self.counts[level].astype(np.float64), self.trie.words[level].copy(), starts
+        return scipy.sparse.csr_array(arrays, shape=(size, size))
 
     def of(self, ngrams: np.ndarray) -> np.ndarray:
         """The count of each row of ids."""
@@ -141,7 +137,7 @@ def check_ngram_total(total: int) -> None:
 
 
 def _group_by_word(ids: np.ndarray, counts: np.ndarray, keys: np.ndarray) -> np.ndarray:
-    """Count words, and list their positions word by word. Returns where each word's start."""
+    """Count words, and list their positions word by word. Returns where each list starts."""
     spans = blocks(len(ids), max(len(ids) // min(cores(), 4) + 1, 1 << 16))
     tallies = np.zeros((len(spans), len(counts)), np.int64)
     parallel_map(lambda i: _tally(ids[spans[i]], tallies[i]), range(len(spans)))

@@ -23,8 +23,7 @@ from lmcore.ngrams.backoff import BackoffModel
 from lmcore.ngrams.counts import count
 from lmcore.ngrams.editing import Levels, levels_of, subtrie, suffix_links, union, with_suffixes
 from lmcore.ngrams.linear import LinearMixture
-from lmcore.ngrams.marginals import context_probabilities, ngram_probabilities
-from lmcore.ngrams.masses import normalised, probability
+from lmcore.ngrams.masses import context_probabilities, ngram_probabilities, normalised, probability
 from lmcore.ngrams.pruning import check_size, entropy_prune, highest, removal_costs, with_dependants
 from lmcore.ngrams.refitting import refitted
 from lmcore.ngrams.sampling import sample_sentences
@@ -35,7 +34,7 @@ from lmcore.text.vocabulary import BOS
 NGRAMS_PER_WORD = 100
 """The default size, for each word of a teacher that has no table of n-grams."""
 
-# The work is that for a table of `effort` n-grams: the size asked for, within these limits.
+# The work grows with `effort`, which is the size asked for, kept within these limits.
 _LEAST_EFFORT, _USUAL_EFFORT, _MOST_EFFORT = 10_000, 2_000_000, 12_000_000
 _CELLS = 500  # probabilities read from whole distributions, for each unit of effort
 _ROW_CELLS = 500  # a distribution costs as much as this many more words
@@ -192,7 +191,7 @@ def base_table(model: Model) -> BackoffModel | None:
 
 
 def sampled_ngrams(teacher: Model, order: int, tokens: int, seed: int) -> Trie:
-    """The n-grams of about so many tokens drawn from the teacher: above order 3, if seen twice."""
+    """The n-grams of about `tokens` sampled tokens. Above order 3, they must occur twice."""
 
     def draw(number: int, sentences: int) -> np.ndarray:
         random = np.random.default_rng([seed, number])

@@ -34,10 +34,10 @@ def union(size: int, sources: Sequence[Levels]) -> tuple[Trie, list[np.ndarray]]
         contexts = [nodes[i][-1][sources[i][n][0]] for i in active]
         words = [sources[i][n][1] for i in active]
         trie, added = trie.with_ngrams(np.concatenate(contexts), np.concatenate(words))
-        cuts = np.cumsum([len(part) for part in words])
-        for i, part in zip(active, np.split(added, cuts[:-1]), strict=True):
-            nodes[i].append(part)
-    return trie, [np.concatenate(parts) for parts in nodes]
+        cuts = np.cumsum([len(array) for array in words])
+        for i, array in zip(active, np.split(added, cuts[:-1]), strict=True):
+            nodes[i].append(array)
+    return trie, [np.concatenate(arrays) for arrays in nodes]
 
 
 def with_ngrams(model: BackoffModel, ngrams: np.ndarray) -> tuple[BackoffModel, np.ndarray]:

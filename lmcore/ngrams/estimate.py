@@ -21,7 +21,7 @@ from lmcore.base.threads import blocks, parallel_map, stream_map
 from lmcore.ngrams.backoff import BackoffModel
 from lmcore.ngrams.counts import Counts
 from lmcore.ngrams.editing import subset
-from lmcore.ngrams.links import at_suffixes, continuation_counts
+from lmcore.ngrams.links import at_suffixes, tally
 from lmcore.storage.columns import Column
 from lmcore.storage.workspace import Workspace
 from lmcore.text.vocabulary import BOS
@@ -145,13 +145,14 @@ def _adjusted_counts(
     counts: Counts, n: int, continuation: bool, workspace: Workspace
 ) -> Callable[[slice], np.ndarray]:
     """A reader of the counts that order n is estimated from."""
-    first = counts.trie.level(n).start
-    left = continuation_counts(counts, n, workspace) if continuation and n < counts.order else None
+    level, left = counts.trie.level(n), None
+    if continuation and n < counts.order:  # the number of distinct words just before each n-gram
+        left = tally(counts.suffixes, counts.trie.level(n + 1), level, workspace)
 
     def read(nodes: slice) -> np.ndarray:
         values = counts.counts[nodes]
         if left is not None:  # only n-grams that start with <s> have no word before them
-            before = left[nodes.start - first : nodes.stop - first]
+            before = left[nodes.start - level.start : nodes.stop - level.start]
             values = np.where(before > 0, before, values)
         if nodes.start <= BOS < nodes.stop:
             values = values.copy()

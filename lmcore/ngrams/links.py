@@ -15,11 +15,6 @@ from lmcore.storage.workspace import Workspace
 _AHEAD = 32
 
 
-def continuation_counts(counts: Counts, n: int, workspace: Workspace) -> Column:
-    """For each n-gram, the number of distinct words seen just before it."""
-    return tally(counts.suffixes, counts.trie.level(n + 1), counts.trie.level(n), workspace)
-
-
 def at_suffixes(values: Column, counts: Counts, n: int, workspace: Workspace) -> Column:
     """For each n-gram, its suffix's entry in `values`, which has one for each (n-1)-gram."""
     first = counts.trie.level(n - 1).start

@@ -6,8 +6,7 @@ from lmcore.base.errors import InputError
 from lmcore.base.progress import progress
 from lmcore.ngrams.backoff import BackoffModel
 from lmcore.ngrams.editing import subset, with_suffixes
-from lmcore.ngrams.marginals import context_probabilities
-from lmcore.ngrams.masses import masses
+from lmcore.ngrams.masses import context_probabilities, masses
 from lmcore.ngrams.trie import Trie
 
 _TINY = 1e-300
@@ -70,13 +69,13 @@ def removal_costs(
     """
     costs = np.full(len(model.trie), np.inf)
     history = context_probabilities(model, links) if history is None else history
-    for part in masses(model, links):
-        own, lower = np.maximum(part.own, _TINY), np.maximum(part.lower, _TINY)
-        weight, unlisted = np.maximum(part.weights, _TINY)[part.owners], part.unlisted[part.owners]
-        spare, prior = weight * unlisted, history[part.contexts][part.owners]
+    for run in masses(model, links):
+        own, lower = np.maximum(run.own, _TINY), np.maximum(run.lower, _TINY)
+        weight, unlisted = np.maximum(run.weights, _TINY)[run.owners], run.unlisted[run.owners]
+        spare, prior = weight * unlisted, history[run.contexts][run.owners]
         new = np.log(spare + own) - np.log(unlisted + lower)
         divergence = own * (np.log(own) - np.log(lower) - new) + spare * (np.log(weight) - new)
-        costs[part.nodes] = prior * np.maximum(divergence, 0)
+        costs[run.nodes] = prior * np.maximum(divergence, 0)
     return costs
 
 
@@ -94,11 +93,11 @@ def _without(model: BackoffModel, links: np.ndarray, keep: np.ndarray) -> Backof
     This is (1 - sum p(w|h)) / (1 - sum p(w|h')) over the kept words, without its subtractions.
     """
     backoff = model.backoff.copy()
-    for part in masses(model, links):
-        dropped = ~keep[part.nodes]
-        spare = part.weights * part.unlisted + part.by_context(part.own * dropped)
-        unlisted = part.unlisted + part.by_context(part.lower * dropped)
+    for run in masses(model, links):
+        dropped = ~keep[run.nodes]
+        spare = run.weights * run.unlisted + run.by_context(run.own * dropped)
+        unlisted = run.unlisted + run.by_context(run.lower * dropped)
         weights = np.log10(np.maximum(spare, _TINY)) - np.log10(np.maximum(unlisted, _TINY))
-        weights = np.where(part.by_context(~dropped) > 0, weights.clip(-99, 99), 0)
-        np.copyto(backoff[part.contexts], weights, where=part.by_context(dropped) > 0)
+        weights = np.where(run.by_context(~dropped) > 0, weights.clip(-99, 99), 0)
+        np.copyto(backoff[run.contexts], weights, where=run.by_context(dropped) > 0)
     return subset(BackoffModel(model.vocabulary, model.trie, model.log10, backoff), keep)

@@ -9,7 +9,7 @@ from lmcore.base.threads import blocks, cores, parallel_map
 def trie_order(
     contexts: np.ndarray, words: np.ndarray, context_count: int, word_count: int
 ) -> tuple[np.ndarray | slice, np.ndarray]:
-    """The index that sorts entries by context and then word, and where each context's start.
+    """The index that sorts entries by context and then word, and where each context starts.
 
     Both arrays are uint32. lmplz lists n-grams by last word, which saves the first of two sorts.
     """
@@ -38,7 +38,7 @@ def appended(lower: np.ndarray, values: np.ndarray, order: np.ndarray | slice) -
 
 
 def _counting_sort(keys: np.ndarray, items: np.ndarray, size: int) -> tuple[np.ndarray, np.ndarray]:
-    """The items, stably sorted by their keys, and where each key's start. A thread takes a span."""
+    """The items, stably sorted by their keys, and where each key starts. Each thread has a span."""
     spans = blocks(len(keys), len(keys) // min(cores(), 4) + 1)
     tallies = parallel_map(lambda span: _tally(keys[span], size), spans)
     starts = sum(tallies[1:], tallies[0]).cumsum(dtype=np.uint32)

@@ -7,6 +7,7 @@ import unicodedata
 from array import array
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 from typing import Annotated, ClassVar, Self, TextIO
 
@@ -49,15 +50,15 @@ class Lines:
     expectation: str
     unit: str = "line"
     watched: bool = False
-    """Inside `with`. Outside it nothing would report a line that is skipped, so none is."""
+    """True inside `with`. Outside it, undecodable bytes are an error, as no warning follows."""
     seen: int = 0
     odd: int = 0
     first: str = ""
     """The place and the fault of the first odd line."""
     accented: int = 0
-    """Lines with a character beyond ASCII, which speak for the encoding."""
+    """Lines beyond ASCII that decode, which suggests that the encoding is right."""
     foreign: int = 0
-    """Lines that speak against it."""
+    """Lines that do not decode, which suggests that it is wrong."""
     first_foreign: int = 0
 
     def __iter__(self) -> Iterator[tuple[int, str]]:
@@ -221,38 +222,20 @@ class FileSource(RankedSource):
             if math.isfinite(score := float(text)):
                 return score
         except ValueError:
-            pass
-        raise ValueError(not_a_number(text))
-
-
-def not_a_number(text: str) -> str:
-    if re.fullmatch(r"[-+]?\d*,\d+([eE][-+]?\d+)?", text):
-        return f"{text[:40]!r} has a decimal comma, where a point is needed"
-    return f"{text[:40]!r} is not a finite number"
-
-
-class Numbering(dict[str, int]):
-    """Gives entries their ids as they come. Spellings that are equal in NFC share one."""
-
-    def __init__(self) -> None:
-        super().__init__(zip(SPECIAL, range(len(SPECIAL)), strict=True))
-        self.words = list(SPECIAL)
-
-    def __missing__(self, word: str) -> int:
-        composed = unicodedata.normalize("NFC", word)
-        if composed not in self:
-            self[composed] = len(self.words)
-            self.words.append(composed)
-        self[word] = self[composed]
-        return self[word]
+            if re.fullmatch(r"[-+]?\d*,\d+([eE][-+]?\d+)?", text):
+                problem = "has a decimal comma, where a point is needed"
+                raise ValueError(f"{text[:40]!r} {problem}") from None
+        raise ValueError(f"{text[:40]!r} is not a finite number")
 
 
 def collect(pairs: Iterable[tuple[str, str, float]]) -> Thesaurus:
     """A thesaurus whose vocabulary is the words of its own pairs."""
-    ids, words, neighbours, scores = Numbering(), array("i"), array("i"), array("d")
+    ids = {word: number for number, word in enumerate(SPECIAL)}
+    id_of = cache(lambda word: ids.setdefault(unicodedata.normalize("NFC", word), len(ids)))
+    words, neighbours, scores = array("i"), array("i"), array("d")
     for word, neighbour, score in pairs:
         if word not in SPECIAL and neighbour not in SPECIAL:
-            words.append(ids[word])
-            neighbours.append(ids[neighbour])
+            words.append(id_of(word))
+            neighbours.append(id_of(neighbour))
             scores.append(score)
-    return Thesaurus.from_arrays(Vocabulary.of(ids.words), words, neighbours, scores)
+    return Thesaurus.from_arrays(Vocabulary.of(ids), words, neighbours, scores)

@@ -4,19 +4,17 @@ import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
+import scipy
 
 from lmcore.base.errors import InputError
 from lmcore.base.kernels import kernel
-from lmcore.base.sparse import row_ids
+from lmcore.base.sparse import Sparse, row_ids
 from lmcore.base.threads import blocks
 from lmcore.text.vocabulary import SPECIAL, UNK, Vocabulary
 from lmcore.thesaurus import Thesaurus
-
-if TYPE_CHECKING:
-    from scipy.sparse import csr_array
 
 _ENDING = 4  # letters compared to tell which forms are inflected alike
 _TYPOGRAPHY = str.maketrans({"’": "'", "œ": "oe", "æ": "ae", "Œ": "Oe", "Æ": "Ae", " ": "_"})
@@ -78,8 +76,6 @@ class Matcher:
         A word takes its entry's list. Each neighbour is replaced by its form in the text that ends
         most like the word: if "manger" lists "boire", then "mangeait" gets "buvait".
         """
-        from scipy.sparse import csr_array
-
         entries, spellings = listed.vocabulary, self.spellings(vocabulary.words)
         heads = listed.heads()
         own_list, entry = self.match(spellings, heads), self.match(spellings, entries.index)
@@ -90,13 +86,13 @@ class Matcher:
         starts = np.searchsorted(entry[forms], np.arange(len(entries) + 1))
         as_head, as_form = (self._shapes(vocabulary, entries, ids) for ids in (own_list, entry))
 
-        def expand(span: slice) -> "csr_array":
+        def expand(span: slice) -> Sparse:
             rows = lists[own_list[words[span]]]
             row, neighbours = row_ids(rows), rows.indices.astype(np.int64)
             which = words[span][row]
             _choose_forms(which, neighbours, starts, forms, as_head, as_form)
-            parts = rows.data * (neighbours != which), (row, neighbours.astype(np.int32))
-            return csr_array(parts, shape=(rows.shape[0], len(vocabulary)))
+            arrays = rows.data * (neighbours != which), (row, neighbours.astype(np.int32))
+            return scipy.sparse.csr_array(arrays, shape=(rows.shape[0], len(vocabulary)))
 
         result = Thesaurus.from_lists(
             vocabulary, words, [expand(span) for span in blocks(len(words), 1 << 14)]

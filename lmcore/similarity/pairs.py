@@ -1,19 +1,16 @@
 """Sparse tables of word pairs: their counts, their mutual information, and fast look-ups."""
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING
 
 import numpy as np
+import scipy
 
-from lmcore.base.sparse import row_ids
+from lmcore.base.sparse import Sparse, row_ids
 from lmcore.base.threads import blocks
 from lmcore.components.training import Training
 from lmcore.ngrams.trie import NONE, Trie
 from lmcore.text.corpus import Corpus
 from lmcore.text.vocabulary import BOS
-
-if TYPE_CHECKING:
-    from scipy.sparse import csr_array
 
 
 def pairs_at(corpus: Corpus, distance: int, span: slice) -> np.ndarray:
@@ -24,20 +21,18 @@ def pairs_at(corpus: Corpus, distance: int, span: slice) -> np.ndarray:
     return positions
 
 
-def pair_counts(data: Training, window: int = 1) -> "csr_array":
+def pair_counts(data: Training, window: int = 1) -> Sparse:
     """c(u, w): how often w comes at most `window` words after u in a sentence."""
-    from scipy.sparse import csr_array
-
     counts, tokens = data.counts(2).bigrams(), data.corpus.tokens
     for distance in range(2, window + 1):
         for span in blocks(len(tokens), 1 << 23):
             at = pairs_at(data.corpus, distance, span)
             pairs = tokens[at - distance], tokens[at]
-            counts = counts + csr_array((np.ones(len(at)), pairs), shape=counts.shape)
+            counts = counts + scipy.sparse.csr_array((np.ones(len(at)), pairs), shape=counts.shape)
     return counts
 
 
-def mutual_information(counts: "csr_array") -> "csr_array":
+def mutual_information(counts: Sparse) -> Sparse:
     """I(u, w) = max(0, log2(N c(u, w) / (c(u) c(w)))), with no entry where it is 0."""
     firsts, seconds = counts.sum(axis=1), counts.sum(axis=0)
     information = counts.copy()
@@ -47,7 +42,7 @@ def mutual_information(counts: "csr_array") -> "csr_array":
     return information
 
 
-def lookup(matrix: "csr_array") -> Callable[[np.ndarray, np.ndarray], np.ndarray]:
+def lookup(matrix: Sparse) -> Callable[[np.ndarray, np.ndarray], np.ndarray]:
     """A function from rows and columns to the entries of a square matrix with sorted indices.
 
     It bisects, where scipy would scan the whole row of a frequent word for each look-up.

@@ -19,7 +19,7 @@ LIST_LENGTH = 100
 """Neighbours kept for each word when `k` is unset: as many as FreDist lists."""
 MAX_NEIGHBOURS = 1000
 SHARED_PAIRS = 1 << 24
-"""The most pairs that a search finds beyond those asked for, in case another `k` wants them."""
+"""A search keeps longer lists than `k` asks for, up to this many pairs, for other `k`s."""
 
 _ONE_CASE = 0.99  # PTB is in lower case, apart from its N for a number
 
@@ -39,7 +39,7 @@ class RankedSource(SimilaritySource):
     """Neighbours for each word. Unset, the smoother takes as many as suit it, up to 100."""
 
     def search(self, data: Training, length: int) -> Thesaurus:
-        """At least each word's `length` nearest neighbours, where it has so many."""
+        """Each word's `length` nearest neighbours, or all that it has. More are allowed."""
         raise NotImplementedError(f"{type(self).__name__} defines no search method")
 
     def build(self, data: Training) -> Thesaurus:

@@ -7,6 +7,7 @@ import tempfile
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import CancelledError
 from contextlib import ExitStack, contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -72,7 +73,7 @@ class Cluster:
         from distributed.comm import CommClosedError
 
         # Wrapped, so that Dask looks for no tasks of its own inside tuples and lists.
-        futures = (self.client.submit(_Task(function, item), pure=False) for item in items)
+        futures = (self.client.submit(partial(function, item), pure=False) for item in items)
         try:
             yield from results_in_order(futures, lambda: 4 * self.slots())
         except KilledWorker as error:
@@ -85,16 +86,6 @@ class Cluster:
             if isinstance(error, CommClosedError) or self.client.status != "running":
                 raise LmcoreError("the scheduler has stopped answering. Is it running?") from None
             raise
-
-
-class _Task:
-    __name__ = "lmcore"
-
-    def __init__(self, function: Callable[[Any], Any], item: Any) -> None:
-        self.function, self.item = function, item
-
-    def __call__(self) -> Any:
-        return self.function(self.item)
 
 
 def _lacks(version: str, paths: list[Path], lacking: Callable[[], str], hint: str) -> str:

@@ -13,17 +13,13 @@ class DiskArray:
     It is not mapped: mapped pages count as resident, and would break a memory bound.
     """
 
-    def __init__(self, path: Path, dtype: DTypeLike, length: int = 0, *, owned: bool = True):
+    def __init__(self, path: Path, dtype: DTypeLike, length: int = 0) -> None:
         self.path = path
         self.dtype = np.dtype(dtype)
         self._length = length
-        if owned:  # the file is made here and goes with this object
-            with path.open("ab") as file:
-                file.truncate(length * self.dtype.itemsize)
-            weakref.finalize(self, path.unlink, missing_ok=True)
-
-    def __reduce__(self) -> tuple[object, ...]:
-        return _borrow, (self.path, self.dtype, self._length)
+        with path.open("ab") as file:
+            file.truncate(length * self.dtype.itemsize)
+        weakref.finalize(self, path.unlink, missing_ok=True)  # a pickled copy leaves the file alone
 
     def __len__(self) -> int:
         return self._length
@@ -58,10 +54,6 @@ class DiskArray:
         start = self._length
         self._length += len(values)
         self[start:] = values
-
-
-def _borrow(path: Path, dtype: np.dtype, length: int) -> DiskArray:
-    return DiskArray(path, dtype, length, owned=False)
 
 
 Column = np.ndarray | DiskArray

@@ -7,7 +7,6 @@ import sys
 import tempfile
 from collections.abc import Iterable
 from pathlib import Path
-from types import TracebackType
 from typing import Self
 
 import numpy as np
@@ -35,7 +34,7 @@ class Workspace:
         self.temp = Path(temp or tempfile.gettempdir())
         self.folder: Path | None = None
         self.cluster: Cluster | None = None
-        """Workers that share `folder`, to which parts of the work can be sent."""
+        """Workers that share `folder`, to which work can be sent."""
         self._names = itertools.count()
         if not self.temp.is_dir():
             raise InputError(f"--temp: the folder {self.temp} does not exist")
@@ -43,9 +42,7 @@ class Workspace:
     def __enter__(self) -> Self:
         return self
 
-    def __exit__(
-        self, kind: type | None, error: BaseException | None, traceback: TracebackType | None
-    ) -> None:
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
         if self.folder:
             shutil.rmtree(self.folder, ignore_errors=True)
             if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
@@ -61,7 +58,7 @@ class Workspace:
         return cores() if self.memory is None else max(1, min(cores(), self.memory >> 28))
 
     def room(self) -> int:
-        """The bytes left under the bound: never so few that the work would crawl."""
+        """The bytes left under the bound. At least an eighth of it, or the work would crawl."""
         if self.memory is None:
             return sys.maxsize
         return max(self.memory - resident(), self.memory // 8)

@@ -55,7 +55,8 @@ class Bootstrap:
     def of_items(cls, items: int, resamples: int, seed: int) -> Self:
         """One that draws an evaluator's own items.
 
-        Too many are joined at random: joining neighbours, which are often alike, widens intervals.
+        Past `_MOST_UNITS`, items share units at random. Adjacent items are often alike, so joining
+        those would widen the intervals.
         """
         return cls(np.random.default_rng(seed).permutation(items) % _MOST_UNITS, resamples, seed)
 
@@ -74,8 +75,8 @@ class Bootstrap:
     def over_runs(self, values: np.ndarray, draws: np.ndarray) -> np.ndarray:
         """Draws of the mean of several runs, given each run's value and its row of `draws`.
 
-        Each also strays by t s / sqrt(n), as a mean of n runs does: s is the standard deviation of
-        the values, and t is Student's. All rows get the same weights, so the runs stay paired.
+        Each draw also varies by t s / sqrt(n), as a mean of n runs does: s is the values' standard
+        deviation, and t is Student's. All rows get the same weights, so the runs stay paired.
         """
         if (n := len(values)) == 1:
             return draws[0]
@@ -112,7 +113,7 @@ class Bootstrap:
 def _too_rare(draws: np.ndarray) -> bool:
     """Whether a metric rests on too few units for their spread to say how sure it is.
 
-    One that only k units have is undefined in about e^-k of the draws, so this holds up to k = 3.
+    A metric that only k units define is missing from about e^-k of the draws: over 3% if k <= 3.
     """
     return bool(np.count_nonzero(np.isfinite(draws)) <= 0.97 * len(draws))
 

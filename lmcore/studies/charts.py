@@ -5,7 +5,8 @@ import itertools
 import math
 import textwrap
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -84,12 +85,8 @@ class Chart:
 
     def svg(self) -> str:
         """The chart without its title and legend, which a page writes itself so that they wrap."""
-        from matplotlib import rc_context
-        from matplotlib.figure import Figure
-
-        with rc_context(_SETTINGS | {"svg.fonttype": "none"}), warnings.catch_warnings():
+        with _figure(*_SIZE, {"svg.fonttype": "none"}) as figure, warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Glyph .* missing")  # the browser draws the text
-            figure = Figure(_SIZE, layout="constrained")
             self.draw(figure.subplots())
             drawn = io.StringIO()
             metadata = dict.fromkeys(("Creator", "Date", "Format", "Type"))
@@ -98,14 +95,10 @@ class Chart:
 
     def save(self, *paths: Path) -> None:
         """Write the chart with its legend below it, and no title: a caption will give that."""
-        from matplotlib import rc_context
-        from matplotlib.figure import Figure
-
         names = [textwrap.fill(line.name, 60) for line in self.lines]
         columns = max(min(60 // (max(map(len, names)) + 6), len(names)), 1)
         height = 0.19 * math.ceil(sum(name.count("\n") + 1 for name in names) / columns)
-        with rc_context(_SETTINGS):
-            figure = Figure((_SIZE[0], _SIZE[1] + height), layout="constrained")
+        with _figure(_SIZE[0], _SIZE[1] + height) as figure:
             drawn = self.draw(figure.subplots())
             figure.legend(drawn, names, loc="outside lower center", ncols=columns, frameon=False)
             for path in paths:
@@ -190,17 +183,22 @@ def grid_chart(
 
 def save_charts(path: Path, rows: Sequence[Sequence[Chart]]) -> None:
     """Write rows of charts as one figure, with titles and legends. A row shares its y axis."""
-    from matplotlib import rc_context
-    from matplotlib.figure import Figure
-
-    with rc_context(_SETTINGS):
-        figure = Figure((_SIZE[0] * len(rows[0]), _SIZE[1] * len(rows)), layout="constrained")
+    with _figure(_SIZE[0] * len(rows[0]), _SIZE[1] * len(rows)) as figure:
         grid = figure.subplots(len(rows), len(rows[0]), squeeze=False, sharey="row")
         for axes, chart in zip(grid.flat, itertools.chain(*rows), strict=True):
             chart.draw(axes)
             axes.set_title(chart.title)
             axes.legend(frameon=False)
         save_figure(figure, path, dpi=130)
+
+
+@contextmanager
+def _figure(width: float, height: float, settings: dict[Any, Any] | None = None) -> Iterator[Any]:
+    from matplotlib import rc_context
+    from matplotlib.figure import Figure
+
+    with rc_context(_SETTINGS | (settings or {})):
+        yield Figure((width, height), layout="constrained")
 
 
 def short(value: float) -> str:

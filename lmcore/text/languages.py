@@ -102,7 +102,7 @@ def stop_words(language: str) -> list[str]:
 
     language = "nb" if language == "no" else language
     listed = get_stop_words(language) if language in listed_languages() else []
-    # The parts of a phrase need not be stop words.
+    # The words of a phrase need not be stop words.
     return [_repaired(word, language) for word in listed if " " not in word]
 
 

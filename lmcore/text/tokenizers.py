@@ -97,12 +97,12 @@ class Characters(Tokenizer):
     def cut(self, sentence: str) -> str:
         if "<" not in sentence:
             return " ".join(SPACE.join(sentence.split()))
-        parts = MARKER.split(" ".join(sentence.split()))
+        spans = MARKER.split(" ".join(sentence.split()))
         tokens: list[str] = []
-        for index in range(0, len(parts), 2):
-            text, marker = parts[index], parts[index + 1 : index + 2]
+        for index in range(0, len(spans), 2):
+            text, marker = spans[index], spans[index + 1 : index + 2]
             # The spaces next to <s> and </s> are no part of the sentence.
-            if index and parts[index - 1] != "<unk>":
+            if index and spans[index - 1] != "<unk>":
                 text = text.lstrip()
             if marker != ["<unk>"]:
                 text = text.rstrip()
@@ -133,8 +133,8 @@ class SentencePiece(Tokenizer):
 
     def cut(self, sentence: str) -> str:
         tokens: list[str] = []
-        for index, part in enumerate(_parts(sentence)):
-            tokens += [part] if index % 2 else self._encode(part, return_type=str)
+        for index, span in enumerate(_stretches(sentence)):
+            tokens += [span] if index % 2 else self._encode(span, return_type=str)
         return " ".join(tokens)
 
     def size(self, character: str) -> int:
@@ -142,12 +142,12 @@ class SentencePiece(Tokenizer):
 
     def locate(self, sentence: str) -> Iterator[Located]:
         before = 0
-        for index, part in enumerate(_parts(sentence)):
-            ruler = self.ruler(part)
+        for index, span in enumerate(_stretches(sentence)):
+            ruler = self.ruler(span)
             if index % 2:
-                yield part, before, before + ruler[-1]
+                yield span, before, before + ruler[-1]
             else:
-                found = self._encode(part, return_type="offset_mapping")
+                found = self._encode(span, return_type="offset_mapping")
                 for piece, (start, end) in zip(found["pieces"], found["offsets"], strict=True):
                     for token in piece.split(" "):  # a model's own normalisation may leave spaces
                         if token:
@@ -155,10 +155,10 @@ class SentencePiece(Tokenizer):
             before += ruler[-1]
 
 
-def _parts(sentence: str) -> list[str]:
+def _stretches(sentence: str) -> list[str]:
     """Stretches of text, with a marker between each two."""
     encodable = sentence.encode(errors="replace").decode()
-    return [" ".join(part.split()) for part in MARKER.split(encodable)]
+    return [" ".join(span.split()) for span in MARKER.split(encodable)]
 
 
 class Nltk(Tokenizer):
@@ -175,8 +175,8 @@ class Nltk(Tokenizer):
         # full stop, which a </s> after it would hide.
         kept = iter(_KEPT.findall(sentence))
         text = mark_sentences(" ".join(sentence.split())).replace("</s>", BREAK + "</s>")
-        parts = _KEPT.sub(" \0 ", text).split(BREAK)
-        tokens = [token for part in parts for token in self._tokenize(part.strip())]
+        spans = _KEPT.sub(" \0 ", text).split(BREAK)
+        tokens = [token for span in spans for token in self._tokenize(span.strip())]
         return " ".join([next(kept) if token == "\0" else token for token in tokens])
 
 
@@ -276,21 +276,21 @@ class French(_Words):
     def detach(self, token: str) -> str:
         if "-" not in token or not token[0].isalnum() or "/" in token or "." in token:
             return token
-        parts = token.split("-")
+        spans = token.split("-")
         folded = unicodedata.normalize("NFC", token.lower()).split("-")
         clitics = []
-        while len(parts) > 1 and _CLITIC.fullmatch(folded[len(parts) - 1]):
-            if len(parts) <= 3 and "-".join(folded[: len(parts)]) in _COMPOUNDS:
+        while len(spans) > 1 and _CLITIC.fullmatch(folded[len(spans) - 1]):
+            if len(spans) <= 3 and "-".join(folded[: len(spans)]) in _COMPOUNDS:
                 break
-            euphonic = len(parts) > 2 and folded[len(parts) - 2] == "t"
-            clitic = parts.pop()
+            euphonic = len(spans) > 2 and folded[len(spans) - 2] == "t"
+            clitic = spans.pop()
             if euphonic and clitic.lower() in _AFTER_T:
-                clitic = f"{parts.pop()}-{clitic}"
+                clitic = f"{spans.pop()}-{clitic}"
             if clitic.islower() or clitic.isupper():
                 clitics.append("-" + clitic.replace("'", "' "))
             else:  # Dit-Il
                 clitics.append("- " + clitic.replace("'", "' ").replace("-", " - "))
-        return " ".join(["-".join(parts), *reversed(clitics)])
+        return " ".join(["-".join(spans), *reversed(clitics)])
 
 
 _CONTRACTION = re.compile(r"(?<![-'&@_./])(?:n't|'(?:s|re|ve|ll|d|m))$", re.IGNORECASE)

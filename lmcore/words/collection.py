@@ -3,21 +3,19 @@
 import logging
 from dataclasses import asdict, dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
 import numpy as np
 
 from lmcore.base.errors import InputError
 from lmcore.base.progress import progress
+from lmcore.base.sparse import Sparse
 from lmcore.text.corpus import Corpus
 from lmcore.text.vocabulary import Vocabulary
 from lmcore.words import measures
 from lmcore.words.laws import EDCM, LAWS, Binomial, Multinomial, NegativeBinomial
 from lmcore.words.measures import GeneralisedZipf, frequency_spectrum
 from lmcore.words.occurrences import Occurrences, document_counts
-
-if TYPE_CHECKING:
-    from scipy.sparse import csr_array
 
 logger = logging.getLogger(__name__)
 
@@ -33,7 +31,7 @@ _TESTED_UP_TO = 10  # the test looks at a_n this far, or as far as the word's hi
 @dataclass(frozen=True)
 class Collection:
     vocabulary: Vocabulary
-    counts: "csr_array"
+    counts: Sparse
     """A row for each document or block."""
     block: int | None = None
 

@@ -9,6 +9,7 @@ from dataclasses import dataclass, fields
 from typing import Any, ClassVar, Self
 
 import numpy as np
+import scipy
 from numpy.typing import ArrayLike
 
 from lmcore.words.occurrences import Occurrences
@@ -79,9 +80,7 @@ class Binomial(Law):
         return cls(trials, data.mean / trials)
 
     def log_pmf(self, x: ArrayLike) -> np.ndarray:
-        from scipy.stats import binom
-
-        return binom.logpmf(x, self.trials, self.p)
+        return scipy.stats.binom.logpmf(x, self.trials, self.p)
 
     def ratio(self, n: np.ndarray) -> np.ndarray:
         with np.errstate(divide="ignore", invalid="ignore"):
@@ -100,9 +99,7 @@ class Poisson(Law):
         return cls(data.mean)
 
     def log_pmf(self, x: ArrayLike) -> np.ndarray:
-        from scipy.stats import poisson
-
-        return poisson.logpmf(x, self.mean)
+        return scipy.stats.poisson.logpmf(x, self.mean)
 
     def ratio(self, n: np.ndarray) -> np.ndarray:
         return self.mean / (n + 1)
@@ -120,9 +117,7 @@ class Geometric(Law):
         return cls(1 / (1 + data.mean))
 
     def log_pmf(self, x: ArrayLike) -> np.ndarray:
-        from scipy.stats import geom
-
-        return geom.logpmf(x, self.p, loc=-1)
+        return scipy.stats.geom.logpmf(x, self.p, loc=-1)
 
     def ratio(self, n: np.ndarray) -> np.ndarray:
         return (1 - self.p) * np.ones_like(n)
@@ -153,9 +148,7 @@ class NegativeBinomial(Law):
         return cls(r, mean / (mean + r))
 
     def log_pmf(self, x: ArrayLike) -> np.ndarray:
-        from scipy.stats import nbinom
-
-        return nbinom.logpmf(x, self.r, 1 - self.beta)
+        return scipy.stats.nbinom.logpmf(x, self.r, 1 - self.beta)
 
     def ratio(self, n: np.ndarray) -> np.ndarray:
         return self.beta * (self.r + n) / (n + 1)
@@ -182,10 +175,6 @@ class BetaNegativeBinomial(Law):
 
     def ratio(self, n: np.ndarray) -> np.ndarray:
         return (self.r + n) / (self.r + n + 2)
-
-    def at_least(self, n: ArrayLike) -> np.ndarray:
-        """P(x >= n)."""
-        return self.r / (self.r + n)
 
 
 @dataclass(frozen=True)
@@ -291,19 +280,6 @@ class EDCM:
         s, n = self.beta.sum(), data.lengths
         words = xlogy(data.document_frequency, self.beta) - data.total(np.log(data.x.clip(1)))
         return float((gammaln(n + 1) + gammaln(s) - gammaln(s + n)).sum() + words.sum())
-
-    def marginal(self, word: int, length: int) -> np.ndarray:
-        """P(x) for x = 0 to `length`, with the other words pooled into one.
-
-        The paper's marginal lacks the factor 1 / (n - x)!. With it, a_n rises only for small x.
-        """
-        from scipy.special import gammaln, softmax
-
-        x = np.arange(length + 1)
-        logs = gammaln(self.beta.sum() - self.beta[word] + length - x) - gammaln(length - x + 1)
-        with np.errstate(divide="ignore"):
-            logs[1:] += np.log(self.beta[word] / x[1:])
-        return softmax(logs)
 
 
 @dataclass(frozen=True)

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+import scipy
 from numpy.typing import ArrayLike
 
 from lmcore.base.threads import blocks
@@ -97,17 +98,15 @@ class GeneralisedZipf:
 
         The trapezoid rule in log t converges geometrically.
         """
-        from scipy.special import logsumexp
-
         terms = self.gamma * _LOG_T + power * _LOG_SATURATION
         # Below the grid the terms fall by a constant factor, so the first stands for them all.
         terms[0] -= np.log(-np.expm1(-(self.gamma + power) * _STEP))
-        return logsumexp(terms - np.multiply.outer(m + self.beta - self.delta, _T), axis=-1)
+        decay = np.multiply.outer(m + self.beta - self.delta, _T)
+        return scipy.special.logsumexp(terms - decay, axis=-1)
 
     @classmethod
     def fit(cls, m: np.ndarray, words: np.ndarray) -> "GeneralisedZipf":
         """The maximum-likelihood member for a spectrum."""
-        from scipy.optimize import minimize
 
         def member(free: np.ndarray) -> "GeneralisedZipf":
             tail, head, delta = np.exp(free[0]), np.exp(free[1]), free[2]
@@ -117,4 +116,5 @@ class GeneralisedZipf:
             return -np.average(member(free).log_share(m), weights=words)
 
         bounds = [(-4, 3), (-5, 10), (-20, 20)]
-        return member(minimize(cost, [0, 0, 1], method="L-BFGS-B", bounds=bounds, tol=1e-12).x)
+        best = scipy.optimize.minimize(cost, [0, 0, 1], method="L-BFGS-B", bounds=bounds, tol=1e-12)
+        return member(best.x)

@@ -2,24 +2,21 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Self
+from typing import Self
 
 import numpy as np
+import scipy
 
+from lmcore.base.sparse import Sparse
 from lmcore.text.corpus import Corpus
 from lmcore.text.vocabulary import BOS, EOS
 
-if TYPE_CHECKING:
-    from scipy.sparse import csr_array
 
-
-def document_counts(corpus: Corpus, block: int | None = None) -> "csr_array":
+def document_counts(corpus: Corpus, block: int | None = None) -> Sparse:
     """A row for each document and a column for each id. `<s>` and `</s>` are not counted.
 
-    With `block`, each document is cut into the nearest number of equal blocks of so many words.
+    With `block`, each document is cut into equal blocks of about that many words.
     """
-    from scipy.sparse import csr_array
-
     is_word = (corpus.tokens != BOS) & (corpus.tokens != EOS)
     words = corpus.tokens[is_word]
     starts = corpus.documents - np.searchsorted(np.flatnonzero(~is_word), corpus.documents)
@@ -31,7 +28,7 @@ def document_counts(corpus: Corpus, block: int | None = None) -> "csr_array":
         starts = starts[document] + rank * lengths[document] // pieces[document]
         starts = np.append(starts, len(words))
     shape = len(starts) - 1, len(corpus.vocabulary)
-    counts = csr_array((np.ones(len(words), np.int32), words, starts), shape)
+    counts = scipy.sparse.csr_array((np.ones(len(words), np.int32), words, starts), shape)
     counts.sum_duplicates()
     return counts
 
@@ -50,11 +47,9 @@ class Occurrences:
     """Of each document, in words."""
 
     @classmethod
-    def of(cls, counts: "csr_array | np.ndarray") -> Self:
+    def of(cls, counts: "Sparse | np.ndarray") -> Self:
         """From a matrix with a row for each document and a column for each word."""
-        from scipy.sparse import csr_array
-
-        counts = csr_array(counts)
+        counts = scipy.sparse.csr_array(counts)
         size, present = counts.shape[1], counts.data > 0
         words, x = counts.indices[present].astype(np.int64), counts.data[present].astype(np.int64)
         span = int(x.max(initial=0)) + 1

@@ -44,7 +44,7 @@ def _format_of(path: Path, registry: Registry) -> str:
             signatures[name] = source.signature
             for ending in source.suffixes:
                 readers[ending].append(name)
-    # A source with no signature cannot be ruled out for a suffix that it lists.
+    # Signatures decide only if every source that lists this suffix has one.
     listed = [name for name in readers[suffix(path)] if name != defaults.THESAURUS_FORMAT]
     if path.exists() and not path.is_dir() and all(map(signatures.get, listed)):
         start = first_bytes(path)

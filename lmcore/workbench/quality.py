@@ -5,6 +5,7 @@ import re
 from dataclasses import dataclass
 
 import numpy as np
+import scipy
 
 from lmcore.base.errors import InputError
 from lmcore.base.sparse import with_values
@@ -50,8 +51,6 @@ def correlation(
     thesaurus: Thesaurus, rated: list[tuple[str, str, float]], matcher: Matcher
 ) -> Correlation:
     """Spearman's correlation of the ratings with the higher of sim(a, b) and sim(b, a)."""
-    from scipy.stats import spearmanr
-
     firsts, seconds, ratings = zip(*rated, strict=True)
     spellings = matcher.spellings(firsts + seconds)
     a, b = matcher.match(spellings, thesaurus.heads()).reshape(2, -1)
@@ -59,7 +58,7 @@ def correlation(
     entries = lookup(thesaurus.weights)
     scores, human = np.maximum(entries(a, b), entries(b, a))[covered], np.array(ratings)[covered]
     varies = covered.any() and np.ptp(scores) > 0 and np.ptp(human) > 0
-    rho = float(spearmanr(scores, human).statistic) if varies else None
+    rho = float(scipy.stats.spearmanr(scores, human).statistic) if varies else None
     return Correlation(rho, len(rated), len(scores), int(np.count_nonzero(scores)))
 
 

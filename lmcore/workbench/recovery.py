@@ -2,20 +2,17 @@
 
 import math
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from lmcore.base.errors import InputError
+from lmcore.base.sparse import Sparse
 from lmcore.base.threads import blocks
 from lmcore.components.source import SimilaritySource
 from lmcore.components.training import Training
 from lmcore.similarity.pairs import lookup, mutual_information, pair_counts, pairs_at
 from lmcore.text.corpus import Corpus
 from lmcore.text.vocabulary import SPECIAL
-
-if TYPE_CHECKING:
-    from scipy.sparse import csr_array
 
 NEIGHBOURS = 6  # similar words for each word, as in the paper
 MIN_PAIR_COUNT = 5  # of a deleted pair
@@ -35,7 +32,7 @@ class Recovery:
     similarity: Discrimination
     frequency: Discrimination
     pairs: int
-    """Deleted pairs. As many never occurred."""
+    """The number of deleted pairs, which is also the number of pairs that never occurred."""
     least: int
     most: int
     """The words of the pairs occur from `least` to `most` times."""
@@ -65,7 +62,7 @@ def recover(
 
 
 def mean_information(
-    information: "csr_array", similar: "csr_array", firsts: np.ndarray, seconds: np.ndarray
+    information: Sparse, similar: Sparse, firsts: np.ndarray, seconds: np.ndarray
 ) -> np.ndarray:
     """For each pair (u, w), the mean non-zero I(u', w) and I(u, w'), over neighbours u' and w'."""
     sums, terms = (

@@ -13,7 +13,7 @@ from lmcore.ngrams import distilling
 from lmcore.ngrams.backoff import BackoffModel
 from lmcore.ngrams.distilling import distilled
 from lmcore.ngrams.editing import with_suffixes
-from lmcore.ngrams.marginals import context_probabilities, ngram_probabilities
+from lmcore.ngrams.masses import context_probabilities, ngram_probabilities
 from lmcore.ngrams.pruning import entropy_prune
 from lmcore.text.vocabulary import BOS, EOS
 

@@ -9,7 +9,7 @@ import pytest
 import lmcore
 from arpa_samples import all_sums, entries_of, log10, random_table, render, toy, written
 from lmcore.ngrams.editing import with_suffixes
-from lmcore.ngrams.marginals import context_probabilities
+from lmcore.ngrams.masses import context_probabilities
 from lmcore.ngrams.pruning import removal_costs
 from lmcore.testing import toy_sentences
 

@@ -71,6 +71,15 @@ def test_counts_and_arpa_are_written_from_disk(cli, text, small_machine):
     assert len(small_machine) == 2
 
 
+def test_every_unicode_form_is_exported_from_disk(cli, text, small_machine):
+    with text.open("a", encoding="utf-8") as file:
+        file.write("\nd0 th\u00e9 n0\nd0 the\u0301 n0\n")
+    expected = cli("train", text, "--save", "-").out
+    assert "\td0 th\u00e9 n0\n" in expected and "\td0 the\u0301 n0\n" in expected
+    assert cli("train", text, "--save", "-", "--memory", "20K").out == expected
+    assert small_machine
+
+
 def test_work_that_will_not_fit_goes_to_disk_by_itself(text, small_machine, monkeypatch):
     expected = lmcore.train(text).score("d0 n0 v1")
     monkeypatch.setattr(trainer, "default_bound", lambda: 30_000)

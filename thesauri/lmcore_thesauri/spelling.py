@@ -2,34 +2,29 @@
 
 import re
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
 import numpy as np
+import scipy
 from pydantic import Field
 
 from lmcore import SimilaritySource, Thesaurus, Training, hookimpl
-from lmcore.toolkit import SPECIAL, RankedSource, blocks
-
-if TYPE_CHECKING:
-    from scipy.sparse import csr_array
+from lmcore.toolkit import SPECIAL, RankedSource, Sparse, blocks
 
 COLUMNS = 1 << 16
-"""Features are hashed into so many columns."""
+"""Features are hashed into this many columns."""
 _LETTERS = 16  # of a word's start, from which its trigrams are taken
 _ENDINGS = (0.7, 1.0, 1.0, 0.8, 0.5)  # the weights of its last 1, 2, 3, 4 and 5 letters
 _TRIGRAM, _SHAPE = 0.3, 1.0
 _SHAPES = re.compile(r"(?P<digit>.*\d)|(?P<sign>\W+$)|(?P<compound>.+[-_'’].)|(?P<other>)")
 
 
-def spelling_features(words: Sequence[str]) -> "csr_array":
+def spelling_features(words: Sequence[str]) -> Sparse:
     """A unit row for each word: endings, its trigrams, and whether it has capitals or digits."""
-    from scipy.sparse import vstack
+    rows = [_features(words[span]) for span in blocks(len(words), 1 << 16)]
+    return scipy.sparse.vstack(rows, "csr")
 
-    return vstack([_features(words[span]) for span in blocks(len(words), 1 << 16)], "csr")
 
-
-def _features(words: Sequence[str]) -> "csr_array":
-    from scipy.sparse import csr_array
+def _features(words: Sequence[str]) -> Sparse:
     from sklearn.preprocessing import normalize
 
     def letters(spellings: list[str], width: int) -> np.ndarray:
@@ -46,12 +41,12 @@ def _features(words: Sequence[str]) -> "csr_array":
     )
     columns = (np.hstack(hashes) * 0x2545F4914F6CDD1D >> 40) % COLUMNS
     bounds = np.arange(len(words) + 1) * columns.shape[1]
-    parts = (
+    arrays = (
         weights.astype(np.float32).ravel(),
         columns.astype(np.int32).ravel(),
         bounds.astype(np.int32),
     )
-    features = csr_array(parts, shape=(len(words), COLUMNS))
+    features = scipy.sparse.csr_array(arrays, shape=(len(words), COLUMNS))
     features.sum_duplicates()
     features.eliminate_zeros()
     return normalize(features)

@@ -7,15 +7,15 @@ A context is a word with its side: before or after. With I the mutual informatio
 and the sum of the maxima is total(a) + total(b) - the sum of the minima.
 """
 
-from typing import TYPE_CHECKING
-
 import numpy as np
+import scipy
 from pydantic import Field
 
 from lmcore import InputError, SimilaritySource, Thesaurus, Training, hookimpl
 from lmcore.toolkit import (
     SPECIAL,
     RankedSource,
+    Sparse,
     blocks,
     lookup,
     mutual_information,
@@ -27,9 +27,6 @@ from lmcore.toolkit import (
     unchecked_kernel,
     with_values,
 )
-
-if TYPE_CHECKING:
-    from scipy.sparse import csr_array
 
 MOST_EXHAUSTIVE = 100_000  # words
 _STRIDE = 16
@@ -49,15 +46,15 @@ class StrongNeighbours(RankedSource):
     exhaustive: bool = False
     """Compare every pair of words instead, which takes time quadratic in the vocabulary."""
 
-    def tables(self, data: Training) -> tuple[np.ndarray, np.ndarray, "csr_array", "csr_array"]:
+    def tables(self, data: Training) -> tuple[np.ndarray, np.ndarray, Sparse, Sparse]:
         """The words that have contexts, and for each its total I, its contexts, its strong ones."""
-        from scipy.sparse import hstack
-
         counts = pair_counts(data, self.window)
         information = mutual_information(counts)
         seen = lookup(counts)(row_ids(information), information.indices)
         strength = with_values(information, information.data * np.log1p(seen))
-        contexts, strength = (hstack([m, m.T.tocsr()], "csr") for m in (information, strength))
+        contexts, strength = (
+            scipy.sparse.hstack([m, m.T.tocsr()], "csr") for m in (information, strength)
+        )
 
         # sim(a, b) <= total(a) / total(b): in this order, a word's likely neighbours are near it.
         totals = contexts.sum(axis=1)
@@ -71,8 +68,6 @@ class StrongNeighbours(RankedSource):
         return words, totals, contexts, strong
 
     def search(self, data: Training, length: int) -> Thesaurus:
-        from scipy.sparse import csr_array
-
         size = len(data.vocabulary)
         if self.exhaustive and size > MOST_EXHAUSTIVE:
             raise InputError(
@@ -84,7 +79,7 @@ class StrongNeighbours(RankedSource):
         effort = 8 * strong.nnz if self.exhaustive else self.effort
         tried = min(2 * length, len(words))
 
-        def search_block(span: slice) -> "csr_array":
+        def search_block(span: slice) -> Sparse:
             found = np.zeros((span.stop - span.start, tried), np.int32)
             scores = np.zeros(found.shape)
             _search(*arrays, totals, effort, span.start, found, scores)
@@ -92,15 +87,15 @@ class StrongNeighbours(RankedSource):
             found, scores = np.take_along_axis(found, best, 1), np.take_along_axis(scores, best, 1)
             starts = np.append(0, np.cumsum(np.count_nonzero(scores, axis=1))).astype(np.int32)
             advance(len(found))
-            parts = scores[scores > 0], words[found[scores > 0]], starts
-            return csr_array(parts, shape=(len(found), size)).sorted_indices()
+            kept = scores[scores > 0], words[found[scores > 0]], starts
+            return scipy.sparse.csr_array(kept, shape=(len(found), size)).sorted_indices()
 
         with progress("Searching for similar words", len(words)) as advance:
             lists = parallel_map(search_block, blocks(len(words), 1024))
         return Thesaurus.from_lists(data.vocabulary, words, lists)
 
 
-def _arrays(matrix: "csr_array") -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def _arrays(matrix: Sparse) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     return matrix.indptr.astype(np.int64), matrix.indices.astype(np.uint32), matrix.data
 
 

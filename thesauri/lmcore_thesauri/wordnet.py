@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Annotated
 
 import numpy as np
+import scipy
 
 from lmcore import InputError, SimilaritySource, Thesaurus, Vocabulary, hookimpl
 from lmcore.toolkit import SPECIAL, FileSource, InputPath, OneOrMore, first_bytes
@@ -37,8 +38,6 @@ class WordNet(FileSource):
         return not self.path  # NLTK finds its own copy
 
     def read(self) -> Thesaurus:
-        from scipy.sparse import csr_array
-
         ids, synsets = {word: number for number, word in enumerate(SPECIAL)}, dict[str, int]()
         senses = {
             (
@@ -49,7 +48,7 @@ class WordNet(FileSource):
             if word not in SPECIAL
         }
         pairs = tuple(np.array(list(senses), np.int32).reshape(-1, 2).T)
-        members = csr_array((np.ones(len(senses)), pairs), shape=(len(ids), len(synsets)))
+        members = scipy.sparse.csr_array((np.ones(len(senses)), pairs), (len(ids), len(synsets)))
         if senses and (sizes := members.sum(axis=0)).max() > LARGEST_SYNSET:
             raise InputError(
                 f"{self.label()}: the synset {list(synsets)[sizes.argmax()]} has "

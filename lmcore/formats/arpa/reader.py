@@ -137,7 +137,7 @@ class _Reader:
 
         self.lines.clear()
         none = np.empty(0, np.uint32), np.empty(0, np.int32), np.empty((0, n - 1), np.int32)
-        parts = [_Block(*none, *np.empty((2, 0), np.float32))]
+        read = [_Block(*none, *np.empty((2, 0), np.float32))]
         for first, entries, found in self._entries(n, locate, self.words.seed):
             if isinstance(found, int):
                 raise self.sections.error(
@@ -148,8 +148,8 @@ class _Reader:
             block, lines = found
             self.remarks.unreachable += len(entries.lines) - len(lines)
             self.lines.append((first, lines))
-            parts.append(block)
-        columns = list(zip(*parts, strict=True))
+            read.append(block)
+        columns = list(zip(*read, strict=True))
         return _Block(*parallel_map(np.concatenate, columns))
 
     def _line(self, entry: int) -> int:

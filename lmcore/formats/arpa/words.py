@@ -42,9 +42,10 @@ class Words:
         self.vocabulary = Vocabulary(text, imported=True)
 
         entries = b"0 " + b"\n0 ".join(special + ordinary) + b"\n"
-        for self.seed in itertools.count():
-            self._table = DigestTable(parse_entries(entries, 1, self.seed).digests)
-            if self._table.distinct:
+        for self.seed in itertools.count():  # until no two words have the same digest
+            digests = parse_entries(entries, 1, self.seed).digests
+            self._slots = np.full((1 << (3 * len(digests) // 2).bit_length(), 2), -1, np.int64)
+            if _insert(self._slots, digests):
                 break
 
     def ids(self, entries: Entries) -> np.ndarray:
@@ -52,7 +53,8 @@ class Words:
 
         N-grams may use `<s>` and `<unk>` unlisted, but an unlisted `</s>` is never scored.
         """
-        ids = self._table.find(entries.digests)
+        ids = np.empty(len(entries.digests), np.int32)
+        _look_up(self._slots, entries.digests, ids)
         if not self._has_end:
             ids[ids == EOS] = -1
         return ids
@@ -75,19 +77,6 @@ def _checked(words: list[bytes], lines: np.ndarray, sections: Sections) -> set[b
     except UnicodeDecodeError as error:
         raise other_encoding(sections.path, lines[text.count(b"\n", 0, error.start)]) from None
     return distinct
-
-
-class DigestTable:
-    def __init__(self, digests: np.ndarray) -> None:
-        self._slots = np.full((1 << (3 * len(digests) // 2).bit_length(), 2), -1, np.int64)
-        self.distinct = _insert(self._slots, digests)
-        """If False, the table is incomplete."""
-
-    def find(self, digests: np.ndarray) -> np.ndarray:
-        """The place of each digest, or -1."""
-        places = np.empty(len(digests), np.int32)
-        _look_up(self._slots, digests, places)
-        return places
 
 
 @kernel

@@ -10,11 +10,12 @@ from lmcore.base.kernels import kernel, prefetch
 from lmcore.base.progress import progress
 from lmcore.base.threads import blocks, cores, stream_map
 from lmcore.formats.arpa.settings import setting_lines
-from lmcore.formats.arpa.spellings import Spellings
+from lmcore.formats.arpa.spellings import in_written_forms
 from lmcore.ngrams.backoff import BackoffModel
 from lmcore.ngrams.editing import suffix_links, with_suffixes
 from lmcore.ngrams.trie import NONE, Run, Trie
 from lmcore.storage.files import PathLike
+from lmcore.storage.workspace import Workspace
 from lmcore.storage.writing import open_output
 from lmcore.text.preprocess import Preprocessor
 from lmcore.text.vocabulary import UNK
@@ -31,19 +32,23 @@ _TAB, _NEWLINE, _SPACE, _MINUS, _POINT, _ZERO = b"\t\n -.0"
 
 
 def write_arpa(
-    model: BackoffModel, path: PathLike, preprocessor: Preprocessor | None = None
+    model: BackoffModel,
+    path: PathLike,
+    preprocessor: Preprocessor | None = None,
+    workspace: Workspace | None = None,
 ) -> None:
     """Every entry below the top order has its back-off column, which pyctcdecode needs."""
     if model.vocabulary.imported:  # only other tools leave suffixes out
         model = _loadable(model)
-    trie = model.trie
-    forms = Spellings(model.vocabulary)
-    spelling, starts = forms.text, forms.starts
+    unknown = b"<UNK>" if "<UNK>" in model.vocabulary.written_forms() else b"<unk>"
+    model = in_written_forms(model, workspace or Workspace())
+    trie, (spelling, starts) = model.trie, model.vocabulary.spelling()
+    spelling[: len(unknown)] = list(unknown)
     lengths = np.diff(starts)
     if lengths.min() < 2 or np.isin(spelling, list(b" \t\r")).any():
         raise InputError("ARPA cannot hold a word that is empty or has a blank in it")
     first = int(_is_closed(model))  # <unk> is node 0
-    counts = forms.counts(trie, _BLOCK)
+    counts = np.diff(trie.bounds).tolist()
     counts[0] -= first
     if len(counts) == 1:  # KenLM wants a bigram section, and takes an empty one
         counts.append(0)
@@ -59,7 +64,6 @@ def write_arpa(
             values[1] = model.backoff[nodes]
         if not values.max() < np.inf:
             raise InputError("the model holds values that are not numbers, so it is damaged")
-        contexts, sizes, words, values = forms.entries(contexts, sizes, words, values)
         room = lengths.take(contexts).sum(axis=1) @ sizes + lengths.take(words).sum()
         text = np.empty(room + 2 * _NUMBER * len(words), np.uint8)
         return len(words), text[: _format(spelling, starts, contexts, sizes, words, values, text)]

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -14,7 +15,7 @@ from lmcore.base.threads import blocks, parallel_map
 from lmcore.formats.arpa.writer import LOG_ZERO
 from lmcore.formats.kenlm import search
 from lmcore.formats.kenlm.layout import CUT_SHORT, Layout, Level, distinct, word_hashes
-from lmcore.formats.kenlm.unpacking import DamagedTrieError, unpack
+from lmcore.formats.kenlm.unpacking import unpack
 from lmcore.ngrams.backoff import BackingOff, BackoffModel
 from lmcore.storage.stored import require
 from lmcore.text.vocabulary import BOS, EOS, SPECIAL, Vocabulary
@@ -64,10 +65,11 @@ class KenLMBinary(BackingOff, kind="kenlm-binary"):
     def score_tokens(self, ids: ArrayLike) -> tuple[np.ndarray, np.ndarray]:
         tokens = np.array(ids, np.int32)
         scores, orders = np.empty(len(tokens)), np.empty(len(tokens), np.int8)
-        self._on_threads(
-            lambda span: search.score(*self._file, tokens, span.start, scores[span], orders[span]),
-            blocks(len(tokens), _BLOCK),
-        )
+
+        def score(span: slice) -> None:
+            search.score(*self._file, tokens, span.start, scores[span], orders[span])
+
+        self._checked(parallel_map, score, blocks(len(tokens), _BLOCK))
         if not scores.max(initial=0) < -LOG_ZERO:
             raise self._damaged()
         if not self.predicts_end:
@@ -102,7 +104,7 @@ class KenLMBinary(BackingOff, kind="kenlm-binary"):
 
         size = len(unigram)
         some = blocks(len(rows), 1 + _BLOCK // size)
-        self._on_threads(fill, [(span, words) for span in some for words in blocks(size, _BLOCK)])
+        self._checked(parallel_map, fill, product(some, blocks(size, _BLOCK)))
         rows[:, BOS] = 0
         if not self.predicts_end:
             rows[:, EOS] = 0
@@ -113,9 +115,7 @@ class KenLMBinary(BackingOff, kind="kenlm-binary"):
 
     def entry(self, ngram: Sequence[int]) -> tuple[float, float] | None:
         tokens = np.array(ngram, np.int32)
-        (found,) = self._on_threads(
-            lambda _: search.match(*self._file, tokens[-1:], tokens[:-1], False), [None]
-        )
+        found = self._checked(search.match, *self._file, tokens[-1:], tokens[:-1], False)
         log10, backoff, depths = found
         if depths[0] < len(ngram):
             return None
@@ -137,19 +137,16 @@ class KenLMBinary(BackingOff, kind="kenlm-binary"):
                 "Use the model that it was built from, or a trie."
             )
         data, levels, ids = self._file
-        try:
-            table = unpack(data, levels, self.vocabulary, ids)
-        except DamagedTrieError:
-            raise self._damaged() from None
+        table = self._checked(unpack, data, levels, self.vocabulary, ids)
         if self.predicts_end:
             return table
         log10 = table.log10.copy()
         log10[EOS] = -np.inf
         return BackoffModel(table.vocabulary, table.trie, log10, table.backoff)
 
-    def _on_threads(self, search_for: Callable[[Any], Any], tasks: Sequence[Any]) -> list[Any]:
+    def _checked(self, read: Callable[..., Any], *arguments: Any) -> Any:
         try:
-            return parallel_map(search_for, tasks)
+            return read(*arguments)
         except LookupError:
             raise self._damaged() from None
 

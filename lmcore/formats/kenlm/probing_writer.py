@@ -1,4 +1,4 @@
-"""The parts of a probing file: a hash table for the words, and one for each order above 1."""
+"""Writing a probing file: a hash table for the words, and one for each order above 1."""
 
 from collections.abc import Callable, Iterator
 from functools import partial
@@ -14,7 +14,7 @@ from lmcore.storage.columns import Column
 _AHEAD = 24
 
 
-def probing_parts(
+def probing_arrays(
     orders: Orders, layout: Layout, hashes: np.ndarray
 ) -> Iterator[tuple[int, np.ndarray]]:
     """Arrays, each after its place in the file. The words keep our ids."""
@@ -54,7 +54,7 @@ def _table(
     values: Callable[[slice], list[np.ndarray]],
     columns: int,
 ) -> Iterator[tuple[int, np.ndarray]]:
-    """A hash table whose slots hold a key and so many 32-bit values, filled a window at a time."""
+    """A hash table whose slots hold a key and `columns` 32-bit values, filled by windows."""
     workspace, width = orders.workspace, 2 + columns
     table = workspace.zeros(slots * width, np.uint32)
 

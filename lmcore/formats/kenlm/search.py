@@ -50,7 +50,7 @@ least 57 elsewhere. A place outside the bytes, of which there must be 8, reads t
 
 @inline_kernel
 def field(data: np.ndarray, level: Any, entry: int, place: int, bits: int) -> int:
-    """So many bits, from a place in an entry."""
+    """The number in `bits` bits of an entry, from `place` on."""
     return peek(data, level.start + entry * level.width + place) & ((1 << bits) - 1)
 
 

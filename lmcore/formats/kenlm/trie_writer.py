@@ -22,15 +22,15 @@ _ZEROS = np.array([-0.0, 0.0], np.float32)  # the weights of codes 0 and 1
 _AHEAD = 16
 _HALF = np.uint64(32)
 
-Part = tuple[int, np.ndarray]
+Placed = tuple[int, np.ndarray]  # an array, after its place in the file
 
 _SAMPLE = 1 << 22
 _BLOCK = 1 << 19
 
 
-def trie_parts(
+def trie_arrays(
     orders: Orders, layout: Layout, hashes: np.ndarray, words: np.ndarray
-) -> Iterator[Part]:
+) -> Iterator[Placed]:
     """Arrays, each after its place in the file. `words` has our id for each id of the file."""
     size = len(words)
     yield layout.hashes, np.append(np.uint64(size - 1), hashes[words[1:]])
@@ -65,7 +65,7 @@ def trie_parts(
         end = (level.start + (level.slots + 1) * level.width + 7) // 8 + 8
 
 
-def _quantized(orders: Orders, n: int, level: Level) -> Iterator[tuple[int, Part, Column]]:
+def _quantized(orders: Orders, n: int, level: Level) -> Iterator[tuple[int, Placed, Column]]:
     """For probabilities and then any weights: their place in an entry, their table and codes."""
     for read, place, bits, table, zeros in (
         (orders.log10, level.log10, level.log10_bits, level.log10_table, _ZEROS[:0]),
@@ -154,14 +154,14 @@ def _sorted(
         pairs, places = np.empty(bounds[-1], np.uint64), bounds[:-1].copy()
         for span in blocks(len(parents), workspace.block):
             _distribute(parents[span], firsts[span], span.start, first, places, pairs)
-        parts = [bounds[span.start : span.stop + 1] for span in blocks(count, 1 << 12)]
-        parallel_map(partial(_sort_each, pairs), parts, workspace.threads)
+        runs = [bounds[span.start : span.stop + 1] for span in blocks(count, 1 << 12)]
+        parallel_map(partial(_sort_each, pairs), runs, workspace.threads)
         for span in blocks(len(pairs), workspace.block):
             halves = pairs[span].view(np.uint32)
             target = slice(offset + span.start, offset + span.stop)
             ngrams[target], words[target] = halves[::2], halves[1::2]
         first += count
-        del pairs, places, bounds, parts
+        del pairs, places, bounds, runs
     return ngrams, words
 
 
@@ -205,7 +205,7 @@ def _sort_short(pairs: np.ndarray, bounds: np.ndarray) -> np.ndarray:
     return long[:count]
 
 
-def _packed(level: Level, fields: list[tuple[int, Column]], span: slice) -> Part:
+def _packed(level: Level, fields: list[tuple[int, Column]], span: slice) -> Placed:
     """Some entries, from the place in an entry and the column of each field."""
     size = ((span.stop - span.start) * level.width + 7) // 8
     bits = np.zeros(size // 8 + 2, np.uint64)

@@ -16,14 +16,13 @@ from lmcore.text.vocabulary import BOS, UNK, Vocabulary
 _BLOCK = 1 << 18
 
 
-class DamagedTrieError(Exception):
-    """The entries do not form a trie."""
-
-
 def unpack(
     data: np.ndarray, levels: np.ndarray, vocabulary: Vocabulary, ids: np.ndarray
 ) -> BackoffModel:
-    """Every n-gram, with the suffixes that KenLM added to a pruned model. `ids` are the file's."""
+    """Every n-gram, with the suffixes that KenLM added to a pruned model. `ids` are the file's.
+
+    A LookupError means that the entries do not form a trie, as in `search.match`.
+    """
     ours = np.full(int(ids.max()) + 1, UNK, np.int32)
     ours[ids] = np.arange(len(ids))
     ours[0] = UNK  # which a missing <s> or </s> shares
@@ -37,12 +36,12 @@ def unpack(
         firsts, suffixes = [ours], []
         for level in levels[1:]:
             if starts[0] or starts[-1] != level["slots"] or np.diff(starts).min(initial=0) < 0:
-                raise DamagedTrieError
+                raise LookupError
             suffixes.append(np.arange(len(starts) - 1, dtype=np.uint32).repeat(np.diff(starts)))
             words, more_log10, more_backoff, starts = _entries(data, level)
             rising = (words[1:] > words[:-1]) | (suffixes[-1][1:] > suffixes[-1][:-1])
             if words.max(initial=0) >= len(ours) or not rising.all():
-                raise DamagedTrieError
+                raise LookupError
             firsts.append(ours[words])
             trie, order = _with_order(trie, firsts, suffixes)
             log10 = appended(log10, more_log10, order)
@@ -50,7 +49,7 @@ def unpack(
                 backoff = appended(backoff, more_backoff, order)
             advance(len(words))
     if not max(log10.max(), 0) < np.inf or not backoff.max() < np.inf:
-        raise DamagedTrieError
+        raise LookupError
     return BackoffModel(vocabulary, trie, log10, backoff + np.float32(0))  # -0 becomes 0
 
 
@@ -75,7 +74,7 @@ def _with_order(
         nodes = trie.nodes(ngrams[:, :-1])
         kept[span] = (ngrams[:, 1:] != BOS).all(axis=1)  # no history reaches the others
         if (nodes[kept[span]] == NONE).any():
-            raise DamagedTrieError
+            raise LookupError
         contexts[span], words[span] = nodes - below.start, ngrams[:, -1]
 
     parallel_map(locate, blocks(count, _BLOCK))

@@ -6,7 +6,7 @@ import numpy as np
 
 from lmcore.base.errors import InputError
 from lmcore.base.progress import progress
-from lmcore.formats.arpa.spellings import Spellings
+from lmcore.formats.arpa.spellings import in_written_forms
 from lmcore.formats.kenlm.layout import (
     PROBING,
     QUANTIZED_ARRAY_TRIE,
@@ -16,8 +16,8 @@ from lmcore.formats.kenlm.layout import (
     word_hashes,
 )
 from lmcore.formats.kenlm.orders import Orders
-from lmcore.formats.kenlm.probing_writer import probing_parts
-from lmcore.formats.kenlm.trie_writer import trie_parts
+from lmcore.formats.kenlm.probing_writer import probing_arrays
+from lmcore.formats.kenlm.trie_writer import trie_arrays
 from lmcore.ngrams.backoff import BackoffModel
 from lmcore.storage.files import PathLike
 from lmcore.storage.workspace import Workspace
@@ -31,14 +31,14 @@ _WORKING_BYTES = 48  # for each n-gram of the largest order, besides the links
 def write_kenlm(
     table: BackoffModel, path: PathLike, bits: int | None = None, workspace: Workspace | None = None
 ) -> None:
-    """Write a probing file, or with `bits` the trie that is quantised to so many.
+    """Write a probing file, or a trie whose values are quantised to `bits` bits.
 
     It stays within the memory bound of `workspace`, in which the table may lie on disk.
     """
     workspace = workspace or Workspace()
     if 4 * len(table.trie) + _WORKING_BYTES * np.diff(table.trie.bounds).max() > workspace.room():
         workspace.spill()
-    table = Spellings(table.vocabulary).table(table, workspace)
+    table = in_written_forms(table, workspace)
     spelling, starts = table.vocabulary.spelling()
     hashes = word_hashes(spelling, starts)
     if not spelling.all() or not distinct(hashes):
@@ -54,11 +54,11 @@ def write_kenlm(
     counts = np.diff(orders.trie.bounds).tolist()
     if bits is None:
         layout = Layout(PROBING, counts)
-        parts = probing_parts(orders, layout, hashes)
+        arrays = probing_arrays(orders, layout, hashes)
     else:
         layout = Layout(QUANTIZED_ARRAY_TRIE, counts, 1.5, bits, bits, most_high_bits=64)
         words = np.append(0, hashes[1:].argsort() + 1).astype(np.uint32)  # <unk> stays first
-        parts = trie_parts(orders, layout, hashes, words)
+        arrays = trie_arrays(orders, layout, hashes, words)
         lengths = np.diff(starts)[words]
         moves = starts[words] - (lengths.cumsum() - lengths)
         spelling = spelling[moves.repeat(lengths) + np.arange(len(spelling))]
@@ -68,8 +68,8 @@ def write_kenlm(
         if not file.seekable():
             raise InputError(f"{path}: a KenLM binary is not written in sequence, so name a file")
         file.write(layout.header())
-        for place, part in parts:  # what lies between the parts reads as zeros
+        for place, array in arrays:  # what lies between the arrays reads as zeros
             file.seek(place)
-            advance(file.write(part.view(np.uint8).data))
+            advance(file.write(array.view(np.uint8).data))
         file.seek(layout.words)
         file.write(spelling.data)

@@ -1,23 +1,18 @@
 """Multinomial naive Bayes with a Dirichlet prior (Clinchant and Gaussier, section 5.2.1)."""
 
-from typing import TYPE_CHECKING
-
 import numpy as np
+import scipy
 from pydantic import Field
 
 from lmcore import Classifier, Labelled, LinearScorer, hookimpl
-
-if TYPE_CHECKING:
-    from scipy.sparse import csr_array
+from lmcore.toolkit import Sparse
 
 
-def leave_one_out_mu(counts: "csr_array", background: np.ndarray) -> float:
+def leave_one_out_mu(counts: Sparse, background: np.ndarray) -> float:
     """The mu that best predicts each word from the rest of its document (Zhai and Lafferty).
 
     It maximises the sum of x log((x - 1 + mu p_g) / (l - 1 + mu)).
     """
-    from scipy.optimize import minimize_scalar
-
     lengths = counts.sum(axis=1)
     lengths = lengths[lengths > 0]
     repeated = counts.data > 1
@@ -31,7 +26,7 @@ def leave_one_out_mu(counts: "csr_array", background: np.ndarray) -> float:
 
     # On a few short documents the likelihood rises for ever, and the words would count for nothing.
     bounds = 0, np.log(lengths.sum() + 1)
-    return float(np.exp(minimize_scalar(loss, bounds=bounds, method="bounded").x))
+    return float(np.exp(scipy.optimize.minimize_scalar(loss, bounds=bounds, method="bounded").x))
 
 
 class Multinomial(Classifier):

@@ -1,19 +1,16 @@
 """The smoothed Dirichlet (Nallapati and others, 2006; Clinchant and Gaussier, section 5.2.2)."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Literal
+from typing import Literal
 
 import numpy as np
 from pydantic import Field
 
 from lmcore import Classifier, Documents, Labelled, Scorer, hookimpl
-from lmcore.toolkit import require, row_ids
-
-if TYPE_CHECKING:
-    from scipy.sparse import csr_array
+from lmcore.toolkit import Sparse, require, row_ids
 
 
-def log_ratios(documents: Documents, background: np.ndarray, weight: float) -> "csr_array":
+def log_ratios(documents: Documents, background: np.ndarray, weight: float) -> Sparse:
     """log(1 + lambda p_d / ((1 - lambda) p_g)): what a word gains by being in the document."""
     ratios = documents.shares()
     ratios.data = np.log1p(weight / (1 - weight) * ratios.data / background[ratios.indices])
@@ -25,7 +22,7 @@ class DirichletScorer(Scorer, kind="smoothed-dirichlet-scorer"):
     """alpha[c, i] = (background[i] + excess[c, i]) / (1 + the sum of excess[c])."""
 
     background: np.ndarray
-    excess: "csr_array"
+    excess: Sparse
     weight: float
     bias: np.ndarray
 

@@ -1,16 +1,14 @@
 """Whether a model prefers a grammatical sentence to one that differs from it in a word or two."""
 
 from functools import cached_property
-from typing import TYPE_CHECKING, ClassVar, NamedTuple, Self
+from typing import ClassVar, NamedTuple, Self
 
 import numpy as np
+import scipy
 from pydantic import model_validator
 
 from lmcore import Evaluator, InputError, Model, hookimpl
-from lmcore.toolkit import InputPath, Preprocessor, Sentences, json_records
-
-if TYPE_CHECKING:
-    from scipy.sparse import csr_array
+from lmcore.toolkit import InputPath, Preprocessor, Sentences, Sparse, json_records
 
 _TIE = 1e-5  # in log10. Models store float32, so a smaller difference is rounding.
 _MOST_PARADIGMS = 1000  # each is resampled as a metric of its own
@@ -59,15 +57,14 @@ class MinimalPairs(Evaluator):
                 )
         return _Pairs(Sentences(strings, self.path.name), list(numbers), np.array(paradigm_of))
 
-    def item_statistics(self, model: Model, preprocessor: Preprocessor) -> "csr_array":
+    def item_statistics(self, model: Model, preprocessor: Preprocessor) -> Sparse:
         """Three columns for each paradigm, which count the pairs that are lost, tied and won."""
-        from scipy.sparse import csr_array
-
         sentences, paradigms, paradigm_of = self._pairs
         good, bad = sentences.log10(model, preprocessor).reshape(-1, 2).T
         outcomes = np.where(np.isclose(good, bad, 0, _TIE), 1, 2 * (good > bad))
         cells = np.arange(len(good)), 3 * paradigm_of + outcomes
-        return csr_array((np.ones(len(good)), cells), shape=(len(good), 3 * len(paradigms)))
+        shape = len(good), 3 * len(paradigms)
+        return scipy.sparse.csr_array((np.ones(len(good)), cells), shape)
 
     def summary(self, sums: np.ndarray) -> dict[str, float | None]:
         outcomes = sums.reshape(-1, 3)

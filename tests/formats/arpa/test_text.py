@@ -84,4 +84,8 @@ def test_a_kaldi_symbol_table_gives_a_model_of_its_words(unknown, tmp_path):
     lm.save(tmp_path / "m.arpa")
     lines = (tmp_path / "m.arpa").read_text(encoding="utf-8").splitlines()
     assert sorted(line.split("\t")[1] for line in lines if "\t" in line) == sorted(words)
+    lm.save(tmp_path / "m.bin")
+    assert lmcore.load(tmp_path / "m.bin").score("vert noir") == pytest.approx(
+        lm.score("vert noir")
+    )
     assert "#1" in lmcore.train(["a #1"], vocabulary=["a", "#1"])

@@ -1,27 +1,21 @@
 """Words as weighted vectors of the contexts that they occur in."""
 
-from typing import TYPE_CHECKING, Literal
+from typing import Literal
 
 import numpy as np
+import scipy
 
 from lmcore import Corpus
-from lmcore.toolkit import BOS, blocks, mutual_information, parallel_map
-
-if TYPE_CHECKING:
-    from scipy.sparse import csr_array
+from lmcore.toolkit import BOS, Sparse, blocks, mutual_information, parallel_map
 
 Weight = Literal["relative-frequency", "t-test", "pmi"]
 
 
-def context_counts(
-    text: Corpus, contexts: np.ndarray, window: int, positional: bool
-) -> "csr_array":
+def context_counts(text: Corpus, contexts: np.ndarray, window: int, positional: bool) -> Sparse:
     """A row for each id and a column for each id of `contexts`, at each offset if `positional`."""
-    from scipy.sparse import csr_array, hstack
-
     size, tokens = len(text.vocabulary), text.tokens
 
-    def pairs_in(span: slice, distance: int) -> "csr_array":
+    def pairs_in(span: slice, distance: int) -> Sparse:
         block = tokens[span.start : span.stop + distance]
         sentence = np.cumsum(block == BOS, dtype=np.int32)
         keys = block[:-distance] * np.int64(size) + block[distance:]
@@ -29,19 +23,19 @@ def context_counts(
             keys[sentence[:-distance] == sentence[distance:]], return_counts=True
         )
         pairs = (keys // size).astype(np.int32), (keys % size).astype(np.int32)
-        return csr_array((counts.astype(np.float32), pairs), shape=(size, size))
+        return scipy.sparse.csr_array((counts.astype(np.float32), pairs), shape=(size, size))
 
-    def both_sides(distance: int) -> list["csr_array"]:
-        after = csr_array((size, size), dtype=np.float32)
+    def both_sides(distance: int) -> list[Sparse]:
+        after = scipy.sparse.csr_array((size, size), dtype=np.float32)
         for span in blocks(len(tokens), max(1 << 22, len(tokens) // 16)):
             after += pairs_in(span, distance)
         return [after[contexts].T.tocsr(), after[:, contexts]]
 
     sides = [side for pair in parallel_map(both_sides, range(1, window + 1), 2) for side in pair]
-    return hstack(sides, "csr") if positional else sum(sides[1:], sides[0])
+    return scipy.sparse.hstack(sides, "csr") if positional else sum(sides[1:], sides[0])
 
 
-def weigh(counts: "csr_array", weight: Weight) -> "csr_array":
+def weigh(counts: Sparse, weight: Weight) -> Sparse:
     """Each count as a weight. One below 0, of a pair that is rarer than chance, is dropped.
 
     relative-frequency   p(w, c) / p(w)
@@ -61,7 +55,7 @@ def weigh(counts: "csr_array", weight: Weight) -> "csr_array":
     return _positive(weighted, (joint - chance) / np.sqrt(chance))
 
 
-def _positive(weighted: "csr_array", values: np.ndarray) -> "csr_array":
+def _positive(weighted: Sparse, values: np.ndarray) -> Sparse:
     # Rounding must not decide whether a pair at chance is kept: Lin's measure would jump.
     weighted.data = np.where(values > 1e-12, values, 0).astype(np.float32)
     weighted.eliminate_zeros()

@@ -1,9 +1,10 @@
 """Words are alike if they occur in the same contexts, as in FreDist."""
 
 from collections.abc import Callable, Iterable
-from typing import TYPE_CHECKING, Annotated, Literal, Self
+from typing import Annotated, Literal, Self
 
 import numpy as np
+import scipy
 from pydantic import Field, model_validator
 from threadpoolctl import threadpool_limits
 
@@ -13,6 +14,7 @@ from lmcore.toolkit import (
     InputPath,
     OneOrMore,
     RankedSource,
+    Sparse,
     kernel,
     row_ids,
     truncated_svd,
@@ -21,14 +23,10 @@ from lmcore_thesauri.spelling import spelling_features
 
 from .contexts import Weight, context_counts, weigh
 
-if TYPE_CHECKING:
-    from scipy.sparse import csr_array
-
 MEASURES = ("cosine", "jaccard", "lin")
 DIMENSIONS = 100
-SVD_WORDS = (
-    30_000  # the axes come from so many frequent words, and the others are projected on them
-)
+SVD_WORDS = 30_000
+"""The axes come from this many frequent words, and the others are projected on them."""
 
 
 class Distributional(RankedSource):
@@ -52,7 +50,7 @@ class Distributional(RankedSource):
     """Only this many frequent words serve as contexts and as neighbours. Every word gets a list."""
 
     spelling: float = Field(0.0, ge=0, le=1000)
-    """Count a word's spelling among its contexts, as much as about so many occurrences. It then
+    """Count a word's spelling among its contexts, weighted like this many occurrences. It then
     decides for rare words, and gives neighbours to words with no count."""
 
     @model_validator(mode="after")
@@ -95,24 +93,23 @@ class Distributional(RankedSource):
         text = data.in_vocabulary((text.original or text).vocabulary).read(self.corpus)
         return Vocabulary.by_frequency(text.vocabulary.words, text.frequencies)
 
-    def _with_spelling(self, vectors: "csr_array", words: np.ndarray, text: Corpus) -> "csr_array":
+    def _with_spelling(self, vectors: Sparse, words: np.ndarray, text: Corpus) -> Sparse:
         """Unit rows, of which spelling has the share s / (s + count) in a cosine."""
-        from scipy.sparse import hstack
         from sklearn.preprocessing import normalize
 
         share = (self.spelling / (self.spelling + text.frequencies[words])).astype(np.float32)
         spelt = spelling_features([text.vocabulary[word] for word in words.tolist()])
-        parts = normalize(vectors, copy=False), spelt
-        for part, weights in zip(parts, (1 - share, share), strict=True):
-            part.data *= np.sqrt(weights)[row_ids(part)]
-        return hstack(parts, "csr")
+        halves = normalize(vectors, copy=False), spelt
+        for half, weights in zip(halves, (1 - share, share), strict=True):
+            half.data *= np.sqrt(weights)[row_ids(half)]
+        return scipy.sparse.hstack(halves, "csr")
 
     def _text(self, data: Training) -> Corpus:
         if not self.corpus:
             return data.corpus
         return data.read(self.corpus)
 
-    def _scorer(self, vectors: "csr_array", seed: int) -> Callable[[slice], np.ndarray]:
+    def _scorer(self, vectors: Sparse, seed: int) -> Callable[[slice], np.ndarray]:
         """A function from some rows to their similarities with the first `frequent` rows."""
         from sklearn.preprocessing import normalize
 
@@ -127,7 +124,7 @@ class Distributional(RankedSource):
         return lambda span: similarities(vectors[span], index, self.measure)
 
 
-def similarities(rows: "csr_array", index: "csr_array", measure: str) -> np.ndarray:
+def similarities(rows: Sparse, index: Sparse, measure: str) -> np.ndarray:
     """Between each row and each column of `index`. Cosine takes vectors of length 1.
 
     jaccard   sum of min(a, b) / sum of max(a, b)

@@ -5,17 +5,14 @@ import unicodedata
 from collections.abc import Sequence
 from itertools import chain
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import numpy as np
+import scipy
 
 from lmcore import InputError
-from lmcore.toolkit import blocks, import_extra
+from lmcore.toolkit import Sparse, blocks, import_extra
 
 from .files import EXTRA
-
-if TYPE_CHECKING:
-    from scipy.sparse import csr_array
 
 LAST_PIECE = 2.5
 """The weight of a word's last piece, which says most about its class. The others weigh 1."""
@@ -23,7 +20,7 @@ _BATCH = 1 << 14
 
 
 class Pieces:
-    """The tokeniser in a tokenizer.json, for a table of so many rows."""
+    """The tokeniser in a tokenizer.json, for a table of `rows` embeddings."""
 
     def __init__(self, path: Path, rows: int) -> None:
         tokenizers = import_extra("tokenizers", EXTRA)
@@ -59,15 +56,13 @@ class Pieces:
             found.append([] if self.spaces.issuperset(known) else known)
         return found
 
-    def weights(self, words: Sequence[str]) -> "csr_array":
+    def weights(self, words: Sequence[str]) -> Sparse:
         """For each word, the shares of its pieces, which sum to 1 unless there are none.
 
         Lowercased text has "chicago", which is several pieces where "Chicago" is one. Such a word
         takes the one.
         """
-        from scipy.sparse import csr_array, vstack
-
-        parts = [csr_array((0, self.rows), dtype=np.float32)]
+        rows = [scipy.sparse.csr_array((0, self.rows), dtype=np.float32)]
         for span in blocks(len(words), _BATCH):
             some = words[span]
             both = zip(self.of(some), self.of([word.capitalize() for word in some]), strict=True)
@@ -77,8 +72,8 @@ class Pieces:
             shares[ends[sizes > 0] - 1] = LAST_PIECE
             shares /= np.repeat(sizes - 1 + LAST_PIECE, sizes)
             arrays = shares, np.fromiter(chain(*cut), np.int32), np.append(0, ends)
-            parts.append(csr_array(arrays, shape=(len(cut), self.rows)))
-        return vstack(parts, "csr")
+            rows.append(scipy.sparse.csr_array(arrays, shape=(len(cut), self.rows)))
+        return scipy.sparse.vstack(rows, "csr")
 
     def whole_words(self) -> dict[str, int]:
         """The words of two letters or more that are one piece, each with that piece, in order."""

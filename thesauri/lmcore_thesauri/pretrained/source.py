@@ -16,7 +16,7 @@ from .pieces import Pieces
 
 DIMENSIONS = 100
 AXES_WORDS = 50_000
-"""The principal axes come from so many frequent words, and the others are projected on them."""
+"""The principal axes come from this many frequent words, and the others are projected on them."""
 UNTYPICAL = 0.1
 """A new word must be more typical of the text than this share of the text's own words."""
 _BLOCK = 2048  # rows of full width in memory at once
@@ -147,14 +147,14 @@ class Pretrained(RankedSource):
             direction = inverse @ ours.sum(axis=0)
             spans = blocks(len(ids), _BLOCK)
             scores = np.concatenate([(table[ids[span]] - mean) @ direction for span in spans])
-            # Score each of the text's words as if it were new: without its own part in the sum.
+            # Score each of the text's words as if it were new: leave its own term out of the sum.
             as_new = ours @ direction - (ours @ inverse * ours).sum(axis=1)
         typical = np.count_nonzero(scores > np.quantile(as_new, UNTYPICAL))
         return [words[i] for i in np.argsort(-scores, kind="stable")[:typical].tolist()]
 
 
 def _moments(rows: Callable[[slice], np.ndarray], count: int) -> tuple[np.ndarray, np.ndarray]:
-    """The mean and the covariance of so many rows, which are read a block at a time."""
+    """The mean and the covariance of `count` rows, which are read a block at a time."""
     total: Any = 0.0
     products: Any = 0.0
     for span in blocks(count, _BLOCK):

@@ -11,6 +11,7 @@ from itertools import product
 from typing import Any, ClassVar, Self
 
 import numpy as np
+import scipy
 from pydantic import Field, model_validator
 
 from lmcore import Evaluator, InputError, Model, hookimpl
@@ -42,7 +43,7 @@ class Rescoring(Evaluator):
     valid: InputPath | None = None
     """The lists of other utterances, to tune on. Without it, `path` is cross-validated."""
     folds: int = Field(10, ge=2, le=1000)
-    """Cross-validation cuts the file into so many runs, and tunes for each on the others."""
+    """Cross-validation cuts the file into this many runs, and tunes for each on the others."""
 
     @model_validator(mode="after")
     def _read_before_training(self) -> Self:
@@ -135,9 +136,7 @@ def best_point(totals: np.ndarray) -> tuple[int, int]:
     Ties are common. They go to the point whose neighbours do best, and then to the one that
     changes the recogniser's scores least.
     """
-    from scipy.ndimage import convolve
-
-    nearby = convolve(totals, np.ones((3, 3), int), mode="nearest")
+    nearby = scipy.ndimage.convolve(totals, np.ones((3, 3), int), mode="nearest")
     size = WEIGHTS[:, None] + np.abs(BONUSES)
     best = np.lexsort([size.ravel(), nearby.ravel(), totals.ravel()])[0]
     return divmod(int(best), len(BONUSES))

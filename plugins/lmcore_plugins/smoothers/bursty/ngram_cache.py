@@ -11,9 +11,9 @@ from .word_cache import queries
 
 MOST_MEMORY = 2**20
 MOST_MATCHES = 256
-"""Only so many of a word's latest occurrences are looked at, which bounds the work per token."""
+"""Only this many of a word's latest occurrences are looked at, which bounds the work per token."""
 HALF_WEIGHT = 50
-"""A match so many tokens back counts half as much as one just seen."""
+"""A match this many tokens back counts half as much as one just seen."""
 _LONGEST = 8
 
 

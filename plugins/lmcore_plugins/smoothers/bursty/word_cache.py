@@ -7,15 +7,12 @@ brought to a position.
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Self
+from typing import Self
 
 import numpy as np
 
 from lmcore import Histories
-from lmcore.toolkit import Evidence, Part, Step, Stored, kernel, require
-
-if TYPE_CHECKING:
-    from scipy.sparse import csr_array
+from lmcore.toolkit import Evidence, Part, Sparse, Step, Stored, kernel, require
 
 DECAY_UNIT, RAISE_UNIT, EMPHASIS_UNIT = 2**12, 2**16, 2**12
 
@@ -35,7 +32,7 @@ class WordLists(Stored, kind="word-lists"):
         require(self.weights, np.float32, len(self.words))
 
     @classmethod
-    def of(cls, matrix: "csr_array") -> Self:
+    def of(cls, matrix: Sparse) -> Self:
         kept = matrix.data > 0
         starts = np.append(0, np.cumsum(kept))[matrix.indptr]
         return cls(starts, matrix.indices[kept].astype(np.int32), matrix.data[kept].astype("f4"))

@@ -12,17 +12,12 @@ since an interpolated base gives G(h) p(w) to every word, it holds for every wor
 import math
 from dataclasses import dataclass, replace
 from itertools import pairwise
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
 import numpy as np
 
-from lmcore import Corpus, Histories, InputError, Model
-from lmcore.toolkit import NONE, PAD, BackoffModel, Step, Stored, blocks, require, row_ids
-
-if TYPE_CHECKING:
-    from scipy.sparse import csr_array
-
-    from lmcore import Smoother, Training
+from lmcore import Corpus, Histories, InputError, Model, Smoother, Training
+from lmcore.toolkit import NONE, PAD, BackoffModel, Sparse, Step, Stored, blocks, require, row_ids
 
 _PRIOR = 4  # tokens' worth of pull towards the common weight, for a band with few tokens
 
@@ -32,13 +27,13 @@ class BigramEstimate(Stored):
 
     unigram: np.ndarray
     floor: np.ndarray
-    neighbours: "csr_array"
+    neighbours: Sparse
 
     def excess_at(self, firsts: np.ndarray, seconds: np.ndarray) -> np.ndarray:
         """The excess of each pair of ids."""
         raise NotImplementedError
 
-    def excess_after(self, firsts: np.ndarray) -> "csr_array":
+    def excess_after(self, firsts: np.ndarray) -> Sparse:
         """A row of excesses for each id."""
         raise NotImplementedError
 
@@ -66,7 +61,7 @@ def require_square(matrix: Any, size: int) -> None:
         raise ValueError(f"expected a sparse matrix of {size} rows and columns")
 
 
-def fit_base(data: "Training", smoother: "Smoother") -> BackoffModel:
+def fit_base(data: Training, smoother: Smoother) -> BackoffModel:
     """The base model, if it is one whose bigram level can be changed exactly."""
     base = data.fit(smoother)
     if not isinstance(base, BackoffModel) or base.vocabulary is not data.vocabulary:
@@ -174,12 +169,12 @@ class SimilarityBackoff(Model, kind="similarity-backoff"):
         if not share or (seen and self.unseen_only):
             return steps
         found = self.estimate.explain(first, word, self.vocabulary.words)
-        parts = [step.scaled(share * self.scale[first]) for step in found]
+        terms = [step.scaled(share * self.scale[first]) for step in found]
         given_up = f"less {self.weight[first]:.0%} of what it takes from its unigram"
         return [
             *steps,
             Step(given_up, -share * self.base.unigram[word]),
-            Step("plus that share from similar words", total(parts), parts),
+            Step("plus that share from similar words", total(terms), terms),
         ]
 
 
@@ -224,11 +219,11 @@ class SimilarityBigrams(Model, kind="similarity-bigrams"):
         if not share:
             return self.base.explain(history, word)
         found = self.estimate.explain(first, word, self.vocabulary.words)
-        parts = [step.scaled(share) for step in found]
+        terms = [step.scaled(share) for step in found]
         similar = Step(
-            f"the bigram from similar words, with weight {share:.4g}", total(parts), parts
+            f"the bigram from similar words, with weight {share:.4g}", total(terms), terms
         )
-        longer = self.probabilities(history, np.array([word], np.int32))[0] - total(parts)
+        longer = self.probabilities(history, np.array([word], np.int32))[0] - total(terms)
         return [Step("longer n-grams of the base", max(longer, 0))] * (self.order > 2) + [similar]
 
 
@@ -241,7 +236,7 @@ def frequency_bands(corpus: Corpus) -> np.ndarray:
     return np.frexp(corpus.frequencies)[1]
 
 
-def fit_weights(tuning: "Training", full: SimilarityBackoff) -> tuple[np.ndarray, float]:
+def fit_weights(tuning: Training, full: SimilarityBackoff) -> tuple[np.ndarray, float]:
     """The weight for each frequency band of the last word, fitted on the validation text.
 
     `full` has weight 1. Also returns the log-likelihood that they reach.

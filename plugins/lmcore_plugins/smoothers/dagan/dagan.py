@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Literal, Self
+from typing import Literal, Self
 
 import numpy as np
 from pydantic import Field
@@ -12,6 +12,7 @@ from lmcore import InputError, Model, SimilaritySource, Smoother, Thesaurus, Tra
 from lmcore.toolkit import (
     BOS,
     MAX_ORDER,
+    Sparse,
     Step,
     lookup,
     mutual_information,
@@ -35,9 +36,6 @@ from .backing import (
     search_memory,
 )
 
-if TYPE_CHECKING:
-    from scipy.sparse import csr_array
-
 NEIGHBOURS = 6  # similar words for each word, as in the paper
 
 
@@ -49,21 +47,21 @@ class SimilarPairs:
     I + i, and the imaginary part of a sum counts its terms.
     """
 
-    information: "csr_array"
-    neighbours: "csr_array"
+    information: Sparse
+    neighbours: Sparse
     itself: bool
     """Whether I(u, w) is a term too."""
 
     @cached_property
-    def terms(self) -> "csr_array":
+    def terms(self) -> Sparse:
         return with_values(self.information, self.information.data.astype(np.float64) + 1j)
 
     @cached_property
-    def links(self) -> "csr_array":
+    def links(self) -> Sparse:
         return with_values(self.neighbours, np.ones(self.neighbours.nnz, complex))
 
     @cached_property
-    def links_back(self) -> "csr_array":
+    def links_back(self) -> Sparse:
         return self.links.T.tocsr()
 
     @cached_property
@@ -84,7 +82,7 @@ class SimilarPairs:
         terms = np.bincount(pair[values > 0], minlength=len(firsts))
         return np.bincount(pair, values, len(firsts)) / np.maximum(terms, 1)
 
-    def after(self, firsts: np.ndarray) -> "csr_array":
+    def after(self, firsts: np.ndarray) -> Sparse:
         own = self.terms[firsts]
         sums = self.links[firsts] @ self.terms + own @ self.links_back
         sums = sums + own if self.itself else sums
@@ -101,8 +99,8 @@ class SimilarPairs:
 class AveragedInformation(BigramEstimate, kind="averaged-information"):
     """Q(w|u) = p(w) 2^Î(u, w) / Z(u)."""
 
-    information: "csr_array"
-    neighbours: "csr_array"
+    information: Sparse
+    neighbours: Sparse
     itself: bool
     unigram: np.ndarray
     floor: np.ndarray
@@ -118,7 +116,7 @@ class AveragedInformation(BigramEstimate, kind="averaged-information"):
 
     @classmethod
     def of(
-        cls, information: "csr_array", thesaurus: Thesaurus, unigram: np.ndarray, itself: bool
+        cls, information: Sparse, thesaurus: Thesaurus, unigram: np.ndarray, itself: bool
     ) -> Self:
         """Normalise exactly: Z(u) = sum of p(w) + the sum of p(w) (2^Î - 1) where Î > 0."""
         information, neighbours = information.astype(np.float32), thesaurus.weights.astype(bool)
@@ -135,7 +133,7 @@ class AveragedInformation(BigramEstimate, kind="averaged-information"):
         gain = np.exp2(self.similar.at(firsts, seconds)) - 1
         return self.floor[firsts] * self.unigram[seconds] * gain
 
-    def excess_after(self, firsts: np.ndarray) -> "csr_array":
+    def excess_after(self, firsts: np.ndarray) -> Sparse:
         rows = self.similar.after(firsts)
         floors = self.floor[firsts][row_ids(rows)] * self.unigram[rows.indices]
         return with_values(rows, floors * (np.exp2(rows.data) - 1))

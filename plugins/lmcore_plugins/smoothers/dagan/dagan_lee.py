@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Self
+from typing import Self
 
 import numpy as np
 from pydantic import Field
@@ -12,6 +12,7 @@ from lmcore import Model, SimilaritySource, Smoother, Thesaurus, Training, hooki
 from lmcore.toolkit import (
     MAX_ORDER,
     BackoffModel,
+    Sparse,
     Step,
     lookup,
     nested,
@@ -30,9 +31,6 @@ from .backing import (
     require_suffixes,
     search_memory,
 )
-
-if TYPE_CHECKING:
-    from scipy.sparse import csr_array
 
 NEIGHBOURS = 60  # as in the paper
 SHARPNESSES = (1.0, 2.0, 4.0, 8.0)
@@ -57,7 +55,7 @@ class BorrowedBigrams(BigramEstimate, kind="borrowed-bigrams"):
     """Q(w|u) = the sum of W(u, v) P(w|v) over u's neighbours v, or the unigram if it has none."""
 
     base: BackoffModel
-    neighbours: "csr_array"
+    neighbours: Sparse
     """W. Each row that is not empty sums to 1."""
     floor: np.ndarray
 
@@ -77,7 +75,7 @@ class BorrowedBigrams(BigramEstimate, kind="borrowed-bigrams"):
         return cls(base, weights, np.where(thesaurus.sizes, weights @ floors, 1.0))
 
     @cached_property
-    def excess(self) -> "csr_array":
+    def excess(self) -> Sparse:
         excess = self.base.bigram_level()[1]
         excess.check_format(full_check=True)  # scipy's loops trust what the file gave
         return excess
@@ -91,7 +89,7 @@ class BorrowedBigrams(BigramEstimate, kind="borrowed-bigrams"):
         pair = row_ids(near)
         return np.bincount(pair, near.data * self.entries(near.indices, seconds[pair]), len(firsts))
 
-    def excess_after(self, firsts: np.ndarray) -> "csr_array":
+    def excess_after(self, firsts: np.ndarray) -> Sparse:
         return self.neighbours[firsts] @ self.excess
 
     def explain(self, first: int, second: int, words: list[str]) -> list[Step]:

@@ -15,18 +15,15 @@ frequent word, and the thesaurus places a word with few counts or none.
 
 import math
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
 import numpy as np
+import scipy
 from threadpoolctl import threadpool_limits
 
 from lmcore import Thesaurus, Training
-from lmcore.toolkit import SPECIAL, blocks, parallel_map, truncated_svd, unchecked_kernel
+from lmcore.toolkit import SPECIAL, Sparse, blocks, parallel_map, truncated_svd, unchecked_kernel
 
 from .neighbours import Lists, lists_of
-
-if TYPE_CHECKING:
-    from scipy.sparse import csr_array
 
 SINGLETONS = 0.4
 """With 100 groups, the 40 most frequent words each get a further group to themselves."""
@@ -39,7 +36,7 @@ _DAMPING = 0.6  # counts are raised to this power, so that a few set phrases do 
 
 
 EMBEDDED = 30_000
-"""The first groups come from so many frequent words. The others then join them."""
+"""The first groups come from this many frequent words. The others then join them."""
 
 PRIOR_COUNT = 0.9
 """Added to the count of every word that has one."""
@@ -112,9 +109,8 @@ def cluster(
         return parallel_map(group, sorted(sizes, reverse=True), 2)[::-1]
 
 
-def _embed(similarities: "csr_array", seed: int) -> np.ndarray:
+def _embed(similarities: Sparse, seed: int) -> np.ndarray:
     """Unit vectors from the leading eigenvectors of the graph; 0 for a word that is not in it."""
-    from scipy.sparse import diags_array
     from sklearn.preprocessing import normalize
 
     vectors = np.zeros((similarities.shape[0], _DIMENSIONS), np.float32)
@@ -124,8 +120,8 @@ def _embed(similarities: "csr_array", seed: int) -> np.ndarray:
         linked = np.flatnonzero(graph.sum(axis=1))
         graph = graph[linked][:, linked]
         # A loop at each word makes the two ends of a lone pair alike, not opposite.
-        graph = graph + diags_array(graph.max(axis=1).toarray().ravel())
-        scale = diags_array(graph.sum(axis=1) ** -0.5)
+        graph = graph + scipy.sparse.diags_array(graph.max(axis=1).toarray().ravel())
+        scale = scipy.sparse.diags_array(graph.sum(axis=1) ** -0.5)
         graph = (scale @ graph @ scale).tocsr()
         found = normalize(graph @ truncated_svd(graph, _DIMENSIONS, seed))
         vectors[linked, : found.shape[1]] = found
@@ -148,7 +144,6 @@ def _initial_groups(vectors: np.ndarray, weights: np.ndarray, size: int, seed: i
 
 def _k_means(vectors: np.ndarray, weights: np.ndarray, size: int, seed: int) -> np.ndarray:
     """Lloyd's algorithm with the cosine."""
-    from scipy.sparse import csr_array
     from sklearn.preprocessing import normalize
 
     random = np.random.default_rng(seed)
@@ -157,7 +152,7 @@ def _k_means(vectors: np.ndarray, weights: np.ndarray, size: int, seed: int) -> 
         spans = blocks(len(vectors), 4096)
         group_of = np.concatenate([(vectors[span] @ centres.T).argmax(axis=1) for span in spans])
         members = weights.astype(np.float32), (group_of, np.arange(len(group_of)))
-        centres = normalize(csr_array(members, shape=(size, len(group_of))) @ vectors)
+        centres = normalize(scipy.sparse.csr_array(members, shape=(size, len(group_of))) @ vectors)
     return group_of
 
 
@@ -178,7 +173,7 @@ def word_weights(data: Training, thesaurus: Thesaurus) -> np.ndarray:
     return weights
 
 
-def both_sides(bigrams: "csr_array") -> Lists:
+def both_sides(bigrams: Sparse) -> Lists:
     """For `exchange`: the words after each word, and then the words before each, with counts."""
     before = bigrams.T.tocsr()
     starts = np.append(bigrams.indptr[:-1], before.indptr + np.int64(bigrams.nnz))

@@ -13,7 +13,7 @@ from lmcore.toolkit import NONE, BackoffModel, Evidence, Part, kernel
 
 SHORTEST, LONGEST = 2, 4
 MOST_FOLLOWERS = 2
-"""A context with more is frequent enough for the counted parts."""
+"""A context with more distinct followers is frequent enough for the counted parts."""
 _SUPPORT = 0.2
 
 

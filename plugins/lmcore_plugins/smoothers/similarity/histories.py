@@ -6,7 +6,7 @@ P(w|h) = sum over h' of a(h') P(w|h'), with a(h') in proportion to similarity^4 
 import math
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -18,6 +18,7 @@ from lmcore.toolkit import (
     ContextTable,
     Evidence,
     Part,
+    Sparse,
     Step,
     add_shares,
     draw_target,
@@ -39,16 +40,13 @@ from .neighbours import (
     lists_of,
 )
 
-if TYPE_CHECKING:
-    from scipy.sparse import csr_array
-
 _COUNT_POWER = 0.3
 
 
 @dataclass(eq=False, repr=False)
 class SimilarHistories(Part, kind="similar-histories"):
     vocabulary: Vocabulary
-    neighbours: "csr_array"
+    neighbours: Sparse
     """A row for each word: how near its neighbours are."""
     table: ContextTable
     """The words after the last word, after the last two, and so on."""

@@ -1,14 +1,11 @@
 """A thesaurus's neighbour lists, in the form that this plugin's kernels read."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from lmcore import Thesaurus
-from lmcore.toolkit import NONE, find_contexts, kernel
-
-if TYPE_CHECKING:
-    from scipy.sparse import csr_array
+from lmcore.toolkit import NONE, Sparse, find_contexts, kernel
 
 Lists = tuple[np.ndarray, np.ndarray, np.ndarray]
 """Where each word's list starts, the words in the lists, and their weights."""
@@ -16,14 +13,14 @@ Lists = tuple[np.ndarray, np.ndarray, np.ndarray]
 TREE: Any = np.int64(0)
 """The table of words has one tree. A plain 0 would make numba compile a version for that value."""
 MOST_FOLLOWERS = 50
-"""After a context with more, neighbours add little and take most of the time."""
+"""After a context with more distinct followers, neighbours add little and are slow."""
 SUPPORT = 0.3
 """The weight that neighbours start from, beside the base's 1."""
 
 SHARPNESS = 4
 
 
-def closeness(thesaurus: Thesaurus) -> "csr_array":
+def closeness(thesaurus: Thesaurus) -> Sparse:
     """Similarities on a scale up to 1, sharpened so that the nearest words count most."""
     weights = thesaurus.weights
     sharp = (weights / weights.data.max(initial=1e-300)).power(SHARPNESS).astype(np.float32)
@@ -31,7 +28,7 @@ def closeness(thesaurus: Thesaurus) -> "csr_array":
     return sharp
 
 
-def lists_of(matrix: "csr_array") -> Lists:
+def lists_of(matrix: Sparse) -> Lists:
     """The rows of a matrix, in arrays of fixed types, so that each kernel is compiled once."""
     return (
         matrix.indptr.astype(np.int64),
@@ -62,7 +59,7 @@ def contexts_of(table: Any, window: np.ndarray) -> np.ndarray:
 
 @kernel
 def are_rare(table: Any, contexts: np.ndarray, most_followers: int) -> np.ndarray:
-    """Which contexts have been followed by so few words, or by none, that they need help."""
+    """Which contexts are unseen, or have at most `most_followers` distinct words after them."""
     starts, rare = table.starts, np.ones(contexts.shape, np.bool_)
     for depth in range(len(contexts)):
         for i in range(contexts.shape[1]):

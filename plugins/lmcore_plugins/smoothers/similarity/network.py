@@ -29,7 +29,7 @@ from lmcore.toolkit import (
 UNITS = 48
 PASSES = 4
 MOST_EXAMPLES = 3_600_000
-"""Training stops after so many tokens, or after a quarter of a longer text, up to 3 times this."""
+"""The most tokens to train on. A long text gets a quarter of its tokens, up to 3 times this."""
 _BATCH = 256
 _RATE = 0.12
 _SUPPORT = 1.0

@@ -38,9 +38,9 @@ from .targets import SimilarTargets
 Kind = Literal["orders", "histories", "targets", "groups", "skips", "network"]
 
 NEIGHBOURS = 10
-"""That stand in for a word, in similar histories and similar targets."""
+"""How many neighbours stand in for a word, in similar histories and similar targets."""
 VOTERS = 50
-"""Neighbours that decide a word's group. A large vocabulary has fewer, to bound their number."""
+"""How many neighbours decide a word's group. A large vocabulary gets fewer, to save memory."""
 _MOST_VOTES = 6_000_000
 _NETWORK_GROUPS = 300  # the network predicts the grouping that is nearest to this size
 _SKIPS = [((2, 3), 1), ((1, 3, 4), 2), ((3, 4), 1)]  # places, and the shortest context
@@ -64,7 +64,7 @@ class Similarity(Mixing):
     refine: int = Field(4, ge=0, le=20)
     """Passes that adjust the groups to the training bigrams; 0 keeps the thesaurus's own."""
     new_words: int = Field(0, ge=0, le=10_000_000)
-    """Add to the vocabulary up to so many words that the thesaurus has and the text lacks."""
+    """Add to the vocabulary up to this many words that the thesaurus has and the text lacks."""
 
     def memory_needed(self, tokens: int) -> int:
         return super().memory_needed(tokens) + _working_memory(tokens) + 40 * tokens
@@ -161,7 +161,7 @@ class Similarity(Mixing):
 
 
 def _working_memory(tokens: int) -> int:
-    """For the text, and for its thesaurus and groups or else the part that the gate is reading."""
+    """Bytes for the text, plus the larger of its thesaurus and groups, or one part."""
     return min(400_000_000, 2000 * tokens) + 65 * tokens
 
 

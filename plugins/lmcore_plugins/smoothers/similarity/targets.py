@@ -6,9 +6,10 @@ times w's frequency to the power 0.6, and sums to 1 over w.
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
 import numpy as np
+import scipy
 
 from lmcore import Histories, Thesaurus, Vocabulary
 from lmcore.toolkit import (
@@ -17,6 +18,7 @@ from lmcore.toolkit import (
     ContextTable,
     Evidence,
     Part,
+    Sparse,
     Step,
     add_shares,
     draw_target,
@@ -35,9 +37,6 @@ from .neighbours import (
     lists_of,
 )
 
-if TYPE_CHECKING:
-    from scipy.sparse import csr_array
-
 _FREQUENCY_POWER = 0.6
 _SELF = 0.02  # of the mean closeness: a word that is nobody's neighbour keeps its probability
 
@@ -45,7 +44,7 @@ _SELF = 0.02  # of the mean closeness: a word that is nobody's neighbour keeps i
 @dataclass(eq=False, repr=False)
 class SimilarTargets(Part, kind="similar-targets"):
     vocabulary: Vocabulary
-    spread: "csr_array"
+    spread: Sparse
     """T(w|v), with a row for each w."""
     table: ContextTable
     """The words after the last word, after the last two, and so on."""
@@ -66,13 +65,12 @@ class SimilarTargets(Part, kind="similar-targets"):
     def of(
         cls, thesaurus: Thesaurus, table: ContextTable, length: int, frequencies: np.ndarray
     ) -> Self:
-        from scipy.sparse import csr_array, diags_array, eye_array
-
         near = closeness(thesaurus)
-        near = near + eye_array(len(frequencies)) * (_SELF * near.data.mean() if near.nnz else 1)
+        to_itself = _SELF * near.data.mean() if near.nnz else 1
+        near = near + scipy.sparse.eye_array(len(frequencies)) * to_itself
         prior = (frequencies + 0.5) ** _FREQUENCY_POWER
         prior[BOS] = 0
-        spread = csr_array(diags_array(prior) @ near)
+        spread = scipy.sparse.csr_array(scipy.sparse.diags_array(prior) @ near)
         spread.eliminate_zeros()
         spread.data /= spread.sum(axis=0)[spread.indices]
         return cls(thesaurus.vocabulary, spread.astype(np.float32), table, length, MOST_FOLLOWERS)
