@@ -90,26 +90,26 @@ class Faults:
     """The records that gave no text. Those of several batches add up."""
 
     without_text: int = 0
-    not_json: int = 0
+    bad_lines: int = 0
     has_field: bool = False
     """Whether any record had the field, even as null."""
     errors: dict[str, str] = field(default_factory=dict)
-    """The first message about a missing "field", and the first about "json"."""
+    """The first message about a missing "field", and the first about a bad "line"."""
 
     def add(self, other: "Faults") -> None:
         self.without_text += other.without_text
-        self.not_json += other.not_json
+        self.bad_lines += other.bad_lines
         self.has_field |= other.has_field
         self.errors = other.errors | self.errors
 
     def report(self) -> None:
         """Log the counts. If no record had the field, its name or the file is wrong."""
         if self.errors and not self.has_field:
-            raise InputError(self.errors.get("field") or self.errors["json"])
+            raise InputError(self.errors.get("field") or self.errors["line"])
         if self.without_text:
             logger.warning(f"Records with null or missing text: {self.without_text:,}.")
-        if self.not_json:
-            logger.warning(f"Lines skipped: {self.not_json:,}. The first: {self.errors['json']}")
+        if self.bad_lines:
+            logger.warning(f"Lines skipped: {self.bad_lines:,}. The first: {self.errors['line']}")
 
 
 @dataclass(frozen=True)
@@ -129,7 +129,7 @@ class Parsing:
             return dict(enumerate(batch.rows)), Faults()
         faults = Faults(has_field=not batch.is_json)
         texts: dict[int, str | None] = {}
-        for at, value in self._json(batch, faults) if batch.is_json else enumerate(_column(batch)):
+        for at, value in (self._json if batch.is_json else self._column)(batch, faults):
             if value is None:
                 texts[at] = None
                 faults.without_text += 1
@@ -160,13 +160,25 @@ class Parsing:
                 faults.errors["field"] = _no_field(batch.where(at), batch.field, record)
             yield at, None if found is None else record[found]
 
+    def _column(self, batch: Batch, faults: Faults) -> Iterator[tuple[int, Any]]:
+        if batch.format is Format.TABLE:
+            yield from enumerate(batch.cells)
+            return
+        if (name := _field_name(names := batch.rows.schema.names, batch.field)) is None:
+            raise InputError(_no_field(batch.source, batch.field, names))
+        for at, cell in enumerate(batch.rows.column(name)):
+            try:
+                yield at, cell.as_py()
+            except UnicodeDecodeError:
+                self._bad_line(InputError(f"{batch.where(at)}: the text is not UTF-8."), faults)
+
     def _bad_line(self, error: InputError, faults: Faults) -> None:
         """Count a line that cannot be read, or stop at it."""
         if not self.skip_bad_lines:
             advice = " To pass over such lines: --skip-bad-lines" * (self.skip_bad_lines is False)
             raise InputError(f"{error}{advice}") from None
-        faults.not_json += 1
-        faults.errors.setdefault("json", str(error))
+        faults.bad_lines += 1
+        faults.errors.setdefault("line", str(error))
 
 
 def json_record(line: str, where: str) -> dict[str, Any]:
@@ -179,14 +191,6 @@ def json_record(line: str, where: str) -> dict[str, Any]:
     if not isinstance(record, dict):
         raise InputError(f"{where}: not a JSON record. {_ONE_A_LINE}")
     return record
-
-
-def _column(batch: Batch) -> Sequence[Any]:
-    if batch.format is Format.TABLE:
-        return batch.cells
-    if (name := _field_name(names := batch.rows.schema.names, batch.field)) is None:
-        raise InputError(_no_field(batch.source, batch.field, names))
-    return batch.rows.column(name).to_pylist()
 
 
 def _field_name(names: Collection[str], field: str) -> str | None:

@@ -160,3 +160,25 @@ print(*map(opened.count, ["a.txt", "a.jsonl", "a.csv"]))
 """
     done = subprocess.run([sys.executable, "-c", script], capture_output=True, check=True)
     assert [1 <= int(count) <= 2 for count in done.stdout.split()] == [True] * 3
+
+
+def test_a_parquet_text_that_is_not_utf8_is_named(cli):
+    arrow, parquet = pytest.importorskip("pyarrow"), pytest.importorskip("pyarrow.parquet")
+    texts = arrow.array([b"d0 n0", b"caf\xe9"]).view(arrow.string())
+    parquet.write_table(arrow.table({"text": texts}), "a.parquet")
+    with pytest.raises(lmcore.InputError, match="row 2: the text is not UTF-8"):
+        lmcore.train("a.parquet")
+    skipped = cli("score", "m.lm", "a.parquet", "--skip-bad-lines")
+    assert len(skipped.out.splitlines()) == 1 and "skipped: 1" in skipped.err
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_compare_reads_them_too(cli, monkeypatch, name):
+    monkeypatch.setattr("lmcore.base.defaults.COMPARED_SMOOTHERS", ["kneser-ney"])
+    write(name, TEXTS)
+
+    def perplexity(*arguments):
+        [row] = csv.DictReader(cli("compare", *arguments, "--csv", "-").out.splitlines())
+        return row["perplexity"]
+
+    assert perplexity(name, "--field", "body") == perplexity("a.txt")
