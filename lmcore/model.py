@@ -3,14 +3,14 @@
 import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
 from lmcore.base.errors import InputError
 from lmcore.base.kernels import kernel
 from lmcore.base.threads import blocks
-from lmcore.storage.stored import Stored
+from lmcore.states import BLOCK, Predictor, states_at
 from lmcore.text.corpus import Corpus
 from lmcore.text.vocabulary import BOS, EOS, Vocabulary
 
@@ -61,6 +61,10 @@ class Histories:
         words = np.empty((len(self), n), np.int32)
         _last(self.text.tokens, self.positions, self.document_starts(), words)
         return words
+
+    def states(self, predictor: Predictor) -> np.ndarray:
+        """A row for each history: the state of this model or part after reading it."""
+        return states_at(predictor, self.text, self.positions)
 
     def by_distance(self, n: int) -> np.ndarray:
         """Row b has each history's word b + 1 places back. `<s>` repeats before a sentence.
@@ -140,35 +144,30 @@ def bits_per_character(log10: float, characters: float) -> float | None:
     return 0 - log10 * BITS / characters if characters and math.isfinite(log10) else None
 
 
-def reach_of(readers: Iterable[Any]) -> int | None:
-    """The most tokens back that any of these models or parts reads, or None if there is no end."""
-    most = 1  # even at order 1, a gate sees the last word
-    for reader in readers:
-        if reader.uses_document and reader.reach is None:
-            return None
-        most = max(most, reader.order - 1, reader.reach if reader.uses_document else 0)
-    return most
+def probabilities_of(model: "Model", histories: Histories, words: np.ndarray) -> np.ndarray:
+    """`model.probabilities` for any number of histories, in batches of a size that it takes."""
+    if 0 < len(words) <= model.most_histories:
+        return model.probabilities(histories, words)
+    spans = blocks(len(words), model.most_histories)
+    return np.concatenate([[], *(model.probabilities(histories[at], words[at]) for at in spans)])
 
 
-class Model(Stored):
+class Model(Predictor):
     """A distribution over the vocabulary, without `<s>`, after any history.
 
-    A subclass defines `probabilities`. The other methods follow from it, and may be overridden
-    to be faster. It can be saved if it is a dataclass that is declared with `kind="..."`.
+    A subclass sets `order` or `reads`, and defines `probabilities`. The other methods follow from
+    it, and may be overridden to be faster. It can be saved if it is a dataclass that is declared
+    with `kind="..."`.
 
     Attributes:
         vocabulary: The words that it predicts.
-        order: It reads `order - 1` words back in the sentence.
-        uses_document: Whether it also reads the earlier sentences of the document.
-        reach: With `uses_document`, the most tokens back that it reads. None is all of them.
         predicts_end: False for an imported model that has no `</s>`, which is then not scored.
+        most_histories: The largest batch that `probabilities` and `draw` are given.
     """
 
     vocabulary: Vocabulary
-    order: int
-    uses_document: bool = False
-    reach: int | None = None
     predicts_end: bool = True
+    most_histories: ClassVar[int] = BLOCK
 
     def probabilities(self, histories: Histories, words: np.ndarray) -> np.ndarray:
         """P(words[i] | histories[i]) as float64. `words` are int32 ids, never `<s>`."""
@@ -179,7 +178,7 @@ class Model(Stored):
         words = np.delete(np.arange(len(self.vocabulary), dtype=np.int32), BOS)
         rows = np.zeros((len(histories), len(self.vocabulary)))
         for row in range(len(histories)):
-            rows[row, words] = self.probabilities(histories[np.full(len(words), row)], words)
+            rows[row, words] = probabilities_of(self, histories[np.full(len(words), row)], words)
         return rows
 
     def draw(self, histories: Histories, random: np.random.Generator) -> np.ndarray:
@@ -191,7 +190,7 @@ class Model(Stored):
     def score(self, text: Corpus) -> np.ndarray:
         """The log10 probability of each of `text.tokens`, and 0 at `<s>`."""
         scores = np.zeros(len(text.tokens))
-        for span in blocks(len(text.positions), 1 << 17):
+        for span in blocks(len(text.positions), self.most_histories):
             positions = text.positions[span]
             found = self.probabilities(Histories(text, positions), text.tokens[positions])
             with np.errstate(divide="ignore"):
@@ -210,6 +209,9 @@ class Model(Stored):
     def underlying(self) -> "Model | None":
         """The model that this one refines, over the same vocabulary, if there is one."""
         return getattr(self, "base", None)
+
+    def built_on(self) -> Sequence[Predictor]:
+        return [base] if isinstance(base := self.underlying(), Model) else []
 
     def explain(self, history: Histories, word: int) -> list[Step]:
         """Where the probability of one word after one history comes from."""

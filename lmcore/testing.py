@@ -1,23 +1,40 @@
 """Trying a component on a small built-in text. Plugin authors call `check_smoother`."""
 
+from collections.abc import Iterator
+from itertools import product
 from typing import Any
 
 import numpy as np
 
 from lmcore.base import defaults
 from lmcore.base.errors import LmcoreError
+from lmcore.base.threads import blocks
 from lmcore.components.base import Component
 from lmcore.components.classifier import Classifier, Documents, Labelled, Scorer
-from lmcore.components.conformance import ConformanceError, check_model, checked_statistics
+from lmcore.components.conformance import (
+    EXACT,
+    ConformanceError,
+    agree,
+    check_draws,
+    check_model,
+    check_reading,
+    checked_statistics,
+    quote,
+)
 from lmcore.components.evaluator import Evaluator
 from lmcore.components.registry import describe_error
 from lmcore.components.smoother import Smoother
 from lmcore.components.source import SimilaritySource
 from lmcore.components.training import Training
-from lmcore.model import Model
+from lmcore.mixing.mixture import GatedMixture
+from lmcore.mixing.part import Part
+from lmcore.model import Histories, Model
+from lmcore.similarity.listed import FileSource
+from lmcore.states import BLOCK, Predictor
 from lmcore.text.corpus import Corpus
 from lmcore.text.preprocess import Preprocessor
 from lmcore.text.reader import read_corpus
+from lmcore.text.sources import Text
 from lmcore.text.vocabulary import BOS, EOS, UNK, Vocabulary
 from lmcore.thesaurus import Thesaurus
 
@@ -57,8 +74,7 @@ def check_smoother(smoother: Smoother | type[Smoother] | str | dict[str, Any]) -
         check_smoother(MySmoother)
         check_smoother({"use": "NAME", "order": 2})
 
-    The model must sum to 1, be finite on unknown words, give the same answer for one word and for
-    a whole distribution, read no later word, and score the same after saving if it can be saved.
+    The model must pass `check_model`, and each part of a mixture `check_part`.
 
     Raises:
         ConformanceError: It does not. This is an AssertionError, so a test fails as usual.
@@ -67,17 +83,94 @@ def check_smoother(smoother: Smoother | type[Smoother] | str | dict[str, Any]) -
         smoother = smoother()
     data, test = toy_training()
     model = data.fit(smoother if isinstance(smoother, Smoother) else Smoother.parse(smoother))
+    _check_parts(model, test)
     check_model(model, test)
     return model
 
 
-def check_component(component: Component) -> list[str]:
-    """Check a component of any kind, as `lmcore plugins --check` does. Returns what it passed."""
+def _check_parts(predictor: Predictor, text: Corpus) -> None:
+    for inner in predictor.built_on():
+        _check_parts(inner, text)
+    if isinstance(predictor, GatedMixture):
+        for part in predictor.parts[1:]:  # the first is the base, which `check_model` covers
+            try:
+                check_part(part, text.recode(predictor.vocabulary))
+            except ConformanceError as error:
+                raise ConformanceError(f"the part {type(part).__name__}: {error}") from None
+
+
+def check_part(part: Part, text: Corpus | None = None, samples: int = 40, seed: int = 0) -> None:
+    """Check a part by itself, since a mixture hides the faults of one that the gate ignores.
+
+    `text` has the ids that the part was built for. The default suits `toy_training()[0]`.
+
+    Raises:
+        ConformanceError: A supported distribution does not sum to 1, the support or the features
+            depend on the word, its methods disagree, or it reads more than it declares.
+    """
+    text, random = text or toy_training()[1], np.random.default_rng(seed)
+    # A distribution may seldom have support, so add the first place where each does.
+    first = text.positions[:BLOCK]
+    rare = first[(part.gate_inputs(Histories(text, first))[0] > 0).argmax(axis=0)]
+    histories = Histories(text, np.union1d(random.choice(text.positions, samples), rare))
+    rows, (support, _) = _distributions(part, histories), part.gate_inputs(histories)
+
+    def answer(some: Histories) -> np.ndarray:
+        return np.hstack(
+            [_distributions(part, some).reshape(len(some), -1), *part.gate_inputs(some)]
+        )
+
+    check_reading(part, answer, histories)
+    weights, added = random.random(support.shape) * (support > 0), np.ones_like(rows[:, 0])
+    part.add_distributions(histories, weights, added)
+    expected = 1 + np.einsum("ik,ikw->iw", weights, rows)
+    agree(added, expected, "add_distributions() and evidence() disagree")
+    if type(part).draw is not Part.draw and support.any():
+        columns = np.flatnonzero(support.any(axis=0))
+        chosen = weights.argmax(axis=0)[columns]  # for each, a random history that it supports
+        check_draws(
+            rows[chosen, columns],
+            lambda at: part.draw(histories[chosen[at]], columns[at], random),
+            random,
+        )
+
+
+def _distributions(part: Part, histories: Histories) -> np.ndarray:
+    """By history, distribution and word, after checking them. One with no support is all 0."""
+    words = np.delete(np.arange(len(histories.text.vocabulary), dtype=np.int32), BOS)
+    support, features = part.gate_inputs(histories)
+    if support.shape != (len(histories), len(part.names)):
+        raise ConformanceError("the support needs a row per history and a column per name")
+    if not (np.isfinite(features).all() and np.isfinite(support).all() and (support >= 0).all()):
+        raise ConformanceError("a support or a feature is not finite, or a support is negative")
+    rows = np.zeros((*support.shape, len(words) + 1))
+    for i, span in product(range(len(rows)), blocks(len(words), BLOCK)):
+        found = part.evidence(histories[same := np.full(len(words[span]), i)], words[span])
+        agree(found.support, support[same], "its support depends on the word")
+        agree(found.features, features[same], "its features depend on the word")
+        rows[i, :, words[span]] = found.probabilities * (support[i] > 0)
+    for i, column in np.argwhere(support):
+        if not (rows[i, column] >= 0).all():
+            problem = "has a probability that is negative or not a number"
+        elif not EXACT[0] <= (total := rows[i, column].sum()) <= EXACT[1]:
+            problem = f"sums to {total:.6g}, not 1"
+        else:
+            continue
+        place = quote(histories.text, histories.positions[i])
+        raise ConformanceError(f"after {place}, '{part.names[column]}' {problem}")
+    return rows
+
+
+def check_component(component: Component, text: Text | None = None) -> list[str]:
+    """Check a component of any kind, as `lmcore plugins --check` does. Returns what it passed.
+
+    A similarity source is tried on `text`, if that is given.
+    """
     try:
         if isinstance(component, Smoother):
             return _check_smoother(component)
         if isinstance(component, SimilaritySource):
-            return _check_source(component)
+            return _check_source(component, text)
         if isinstance(component, Evaluator):
             return _check_evaluator(component)
         assert isinstance(component, Classifier)
@@ -93,25 +186,44 @@ def _check_smoother(smoother: Smoother) -> list[str]:
         "its distributions sum to 1",
         "it is finite on unknown words",
         "its answers for one word and for a whole distribution agree",
-        "no later word changes an earlier probability",
+        "its draws follow its probabilities",
+        "it reads no later word, and no further back than it declares",
         *["it scores the same after saving and loading"] * bool(model.kind),
     ]
 
 
-def _check_source(source: SimilaritySource) -> list[str]:
-    data = toy_training()[0]
-    first, second = source.build(data), source.build(toy_training()[0])
+def _check_source(source: SimilaritySource, text: Text | None) -> list[str]:
+    raw = read_corpus([*toy_sentences(600), *_listed_words(source)] if text is None else text)
+    corpus = raw.recode(Vocabulary.by_frequency(raw.vocabulary.words, raw.frequencies))
+    data, again = (
+        Training(corpus, read_corpus(toy_sentences(100, seed=1)) if text is None else None)
+        for _ in range(2)
+    )
+    first, second = source.build(data), source.build(again)
     if not isinstance(first, Thesaurus):
         raise ConformanceError(f"build() should return a Thesaurus, not {first!r:.60}")
     if first.vocabulary.words != data.vocabulary.words:
         raise ConformanceError("its thesaurus should have the vocabulary data.vocabulary")
     if (first.weights != second.weights).nnz:
         raise ConformanceError("two builds differ. Seed anything random with data.seed.")
+    if not first.weights.nnz and source.name != defaults.CONTROL_SOURCE:
+        advice = "" if text else " If it knows only real words, give it some with --text FILE."
+        raise ConformanceError(f"it finds no neighbour for any word.{advice}")
     return [
         "its similarities are finite and not negative, and no word is its own neighbour",
         "two builds are the same",
         f"it has neighbours for {first.coverage(data.corpus.frequencies)}",
     ]
+
+
+def _listed_words(source: SimilaritySource) -> Iterator[str]:
+    """Some entries of the files that it reads, each with its neighbours: the toy text has none."""
+    for each in (source, *source.values()):
+        if isinstance(each, FileSource):
+            listed = each.entries().top(5)
+            for number in np.flatnonzero(listed.sizes)[:100]:
+                ids = [number, *listed.weights[[number]].indices]
+                yield " ".join(listed.vocabulary[word] for word in ids)
 
 
 def _check_evaluator(evaluator: Evaluator) -> list[str]:

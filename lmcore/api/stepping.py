@@ -16,8 +16,9 @@ import numpy as np
 
 from lmcore.api.encoding import sentence_ids
 from lmcore.base.errors import InputError
-from lmcore.model import PAD, Histories, Model, reach_of
+from lmcore.model import PAD, Histories, Model, probabilities_of
 from lmcore.ngrams.backoff import BackingOff
+from lmcore.states import carry, ids_kept, walk
 from lmcore.text.corpus import Corpus
 from lmcore.text.preprocess import Preprocessor
 from lmcore.text.tokenizers import SPACE, Memo
@@ -30,7 +31,10 @@ _ID = 4  # bytes
 
 State = tuple[bytes, str]
 """What still matters of a history: its last ids, `packed`, and its tail. After equal states, every
-word scores the same. It is a plain tuple because a class takes too long to build."""
+word scores the same. It is a plain tuple because a class takes too long to build.
+
+If the model carries states, the ids may come after PAD, the number of them that those states
+have read, and the bytes of each state."""
 
 Move = tuple[bytes, bytes, bytes, str, int]
 """What a word does: the ids that stay, those that it adds, those that it undoes, the new tail, and
@@ -69,7 +73,9 @@ class Stepper:
         self._looks_ahead = preprocessor.sentences or preprocessor.tokenizer == "nltk"
         self._has_tail = self._marks_spaces or self._looks_ahead
         self._unscored = (_BOS,) if model.predicts_end else (_BOS, _EOS)
-        self._reach = reach_of([model])
+        self._reach = ids_kept(model)
+        self._uses_document = model.reads == "document"
+        self._starts = [(each, each.start(1)) for each in model.stateful()]
         self._backs_off = isinstance(model, BackingOff)
         self.plain = Memo(self._plain)
         self.kept = [_last(self._reach)]
@@ -95,10 +101,10 @@ class Stepper:
         self, states: Sequence[State], words: Sequence[str]
     ) -> tuple[np.ndarray, list[State], bytes]:
         """`word` for each state and its word, with one call of the model."""
-        if not self._has_tail:
+        if not (self._has_tail or self._starts):
             added: Sequence[bytes] = list(map(self._ids.__getitem__, words))
             texts = list(map(add, [state[0] for state in states], added))
-            scores, orders, usual = self._score_many(texts, added)
+            scores, orders, usual = self._score_many(self._joined(texts), added)
             kept = self.kept
             after = [(ids[kept[n]], "") for ids, n in zip(texts, orders, strict=True)]
             for i in np.flatnonzero(~usual).tolist():
@@ -106,21 +112,20 @@ class Stepper:
             return scores, after, b"".join(added)
 
         histories, added, undone, tails, spares = zip(*map(self._move, states, words), strict=True)
-        texts = list(map(add, histories, added))
-        scores, orders, _ = self._score_many(texts, added)
+        scores, moved = self._many(histories, added, tails, spares)
         if any(undone):
-            counted = self._score_many(list(map(add, histories, undone)), undone)[0]
+            counted = self._many(histories, undone, tails, spares)[0]
             scores -= np.where(np.isfinite(counted), counted, 0)
-        after = [
-            self._state(texts[i], orders[i], tails[i], spares[i]) if added[i] or undone[i] else old
-            for i, old in enumerate(states)
-        ]
+        after = [moved[i] if added[i] or undone[i] else old for i, old in enumerate(states)]
         return scores, after, b"".join(added)
 
     def tokens(
         self, history: bytes, added: bytes, tail: str = "", spare: int = 0
     ) -> tuple[float, State]:
         """The log10 probability of some ids after a history, and the state after them."""
+        if self._starts:
+            scores, (after,) = self._many([history], [added], [tail], [spare])
+            return float(scores[0]), after
         ids, score, order = history + added, 0.0, 0
         starts = range(len(history), len(ids), _ID)
         places = [i // _ID for i in starts if ids[i : i + _ID] not in self._unscored]
@@ -133,38 +138,94 @@ class Stepper:
         elif places:
             tokens, positions = np.frombuffer(bytearray(ids), np.int32), np.array(places, np.int64)
             text = Corpus(self.model.vocabulary, tokens, np.array([0, len(tokens)]))
-            each = self.model.probabilities(Histories(text, positions), tokens[positions])
+            each = probabilities_of(self.model, Histories(text, positions), tokens[positions])
             score = sum([math.log10(p) if p else -math.inf for p in each.tolist()])
         return score, self._state(ids, order, tail, spare)
 
-    def _score_many(
-        self, texts: Sequence[bytes], added: Sequence[bytes]
-    ) -> tuple[np.ndarray, list[int], np.ndarray]:
-        """For texts that end in `added`: the log10 probability of those ids, the order that the
-        last id matches, and whether some are added and the sentence goes on."""
-        model, gap = self.model, _PAD if self._backs_off else _EOS
+    def _many(
+        self,
+        histories: Sequence[bytes],
+        added: Sequence[bytes],
+        tails: Sequence[str],
+        spares: Sequence[int],
+    ) -> tuple[np.ndarray, list[State]]:
+        """`tokens` for each history."""
+        if not self._starts:
+            texts = list(map(add, histories, added))
+            scores, orders, _ = self._score_many(self._joined(texts), added)
+            return scores, list(map(self._state, texts, orders, tails, spares))
+
+        texts, unread, first = self._opened(list(map(add, histories, added)))
+        text = self._joined(texts)
+        # The states read the unread ids of each text, up to the gap that follows it.
+        edges = np.append(0, np.cumsum(unread + 1))
+        places = np.arange(edges[-1]) + (text.documents[1:] - edges[1:]).repeat(unread + 1)
+        states = []
+        for (each, _), state in zip(self._starts, first, strict=True):
+            states.append(walk(each, state, text.tokens[places], edges))
+            carry(each, text, places, states[-1])
+        after = []
+        for i, ids in enumerate(texts):
+            kept, tail = self._state(ids, 0, tails[i], spares[i])
+            ended = ids.endswith(_EOS)
+            if self._uses_document or not ended:
+                # A later word may undo the spare ids, so the states stop before them.
+                back = 0 if ended else min(spares[i], int(unread[i]))
+                rows = [state[edges[i + 1] - 1 - back].tobytes() for state in states]
+                kept = b"".join([packed(PAD, len(kept) // _ID - back - ended), *rows, kept])
+            after.append((kept, tail))
+        return self._score_many(text, added)[0], after
+
+    def _opened(self, texts: list[bytes]) -> tuple[list[bytes], np.ndarray, list[np.ndarray]]:
+        """The ids of each text, how many of them its states have yet to read, and those states."""
+        unread = np.empty(len(texts), np.int64)
+        states = [start.repeat(len(texts), axis=0) for _, start in self._starts]
+        for i, text in enumerate(texts):
+            if not text.startswith(_PAD):
+                unread[i] = len(text) // _ID
+                continue
+            at = 2 * _ID
+            for state in states:
+                row = state[i : i + 1]
+                row[:] = np.frombuffer(text, row.dtype, row.size, at).reshape(row.shape)
+                at += row.nbytes
+            texts[i], unread[i] = (
+                text[at:],
+                (len(text) - at) // _ID - unpacked(text[_ID : 2 * _ID])[0],
+            )
+        return texts, unread, states
+
+    def _joined(self, texts: Sequence[bytes]) -> Corpus:
+        """Each text as a document, with a gap after it."""
+        gap = _PAD if self._backs_off else _EOS
         tokens = np.frombuffer(bytearray(gap).join([*texts, b""]), np.int32)
-        sizes, counts = (np.fromiter(map(len, x), np.int64) // _ID for x in (texts, added))
-        gaps = np.cumsum(sizes + 1) - 1
-        rows = np.arange(len(texts)).repeat(counts)
+        sizes = np.fromiter(map(len, texts), np.int64) // _ID
+        return Corpus(self.model.vocabulary, tokens, np.append(0, np.cumsum(sizes + 1)))
+
+    def _score_many(
+        self, text: Corpus, added: Sequence[bytes]
+    ) -> tuple[np.ndarray, list[int], np.ndarray]:
+        """For `_joined` texts that end in `added`: the log10 probability of those ids, the order
+        that the last id matches, and whether some are added and the sentence goes on."""
+        model, tokens, gaps = self.model, text.tokens, text.documents[1:] - 1
+        counts = np.fromiter(map(len, added), np.int64) // _ID
+        rows = np.arange(len(added)).repeat(counts)
         places = np.arange(len(rows)) + (gaps - counts.cumsum())[rows]
-        text = Corpus(model.vocabulary, tokens, np.append(0, gaps + 1))
         scored = model.scored(text)[places]
         rows, places = rows[scored], places[scored]
         if isinstance(model, BackingOff):
             scores, orders = model.score_tokens(tokens)
             scores, matched = scores[places], orders[gaps - 1].tolist()
         else:
-            scores, matched = np.empty(0), [0] * len(texts)
-            if len(places):
-                with np.errstate(divide="ignore"):
-                    scores = np.log10(model.probabilities(Histories(text, places), tokens[places]))
-        sums = np.bincount(rows, scores, len(texts)).astype(np.float64, copy=False)
+            each = probabilities_of(model, Histories(text, places), tokens[places])
+            with np.errstate(divide="ignore"):
+                scores, matched = np.log10(each), [0] * len(added)
+        sums = np.bincount(rows, scores, len(added)).astype(np.float64, copy=False)
         return sums, matched, (counts > 0) & (tokens[gaps - 1] != EOS)
 
     def _state(self, ids: bytes, order: int, tail: str, spare: int) -> State:
         if ids.endswith(_EOS):
-            return ((ids + _BOS)[_last(self._reach)] if self.model.uses_document else _BOS), ""
+            return ((ids + _BOS)[_last(self._reach)] if self._uses_document else _BOS), ""
         if spare and self._reach is not None:
             return ids[_last(self._reach + spare)], tail
         return ids[self.kept[order]], tail

@@ -1,5 +1,6 @@
 """`lmcore plugins`."""
 
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -17,6 +18,7 @@ def plugins(
     check: Annotated[
         bool, Option("--check", help="Run the conformance check on NAME, with a built-in text.")
     ] = False,
+    text: Annotated[Path | None, Option(help="Check a similarity source on this text.")] = None,
     files: options.Plugins = None,
     settings: options.Settings = None,
     markdown: Annotated[
@@ -31,6 +33,8 @@ def plugins(
         raise InputError("name the component to check: lmcore plugins --check NAME")
     if settings and not check:
         raise InputError("--set gives options to the component of --check")
+    if text and not check:
+        raise InputError("--text gives a text to the similarity source of --check")
     for file in files or []:
         if not file.is_file():
             raise InputError(f"--plugin {file}: no such file")
@@ -57,5 +61,5 @@ def plugins(
             chosen = component.parse(options.component_table(None, settings), registry=registry)
         except InputError as error:
             raise InputError(f"{error}\nGive {name} its options with --set KEY=VALUE.") from None
-        found = check_component(chosen)
+        found = check_component(chosen, text)
         print(f"The {component.kind} {name} passes:", *found, sep="\n  ")

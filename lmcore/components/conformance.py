@@ -4,6 +4,7 @@
 """
 
 import tempfile
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +16,7 @@ from lmcore.components.evaluator import Evaluator, scores_of
 from lmcore.components.registry import describe_error
 from lmcore.model import Histories, Model
 from lmcore.ngrams.counts import Counts
+from lmcore.states import BLOCK, Predictor, carry, ids_kept, read_through
 from lmcore.storage import container
 from lmcore.text.corpus import Corpus
 from lmcore.text.preprocess import Preprocessor
@@ -29,6 +31,9 @@ sum far off, so only `MEAN_SUM` limits these."""
 MEAN_SUM = 1.05
 """The most that the sums may be on average, with those below 1 counted as 1. Sums above 1 lower a
 perplexity by their geometric mean, which is no larger, so this limits the unfair gain to 5%."""
+_DRAWS, _DRAW_GAP = 2000, 0.075  # a right distribution fails less than once in a billion times
+
+Answer = Callable[[Histories], np.ndarray]
 
 
 class ConformanceError(LmcoreError, AssertionError):
@@ -37,59 +42,66 @@ class ConformanceError(LmcoreError, AssertionError):
 
 def check_distributions(
     model: Model, text: Corpus, samples: int = 40, seed: int = 0, sums: tuple[float, float] = EXACT
-) -> float:
+) -> np.ndarray:
     """Check that the scores of `text` come from distributions that depend only on the history.
 
-    It looks at `samples` positions, and returns the largest sum that it found there.
+    It looks at `samples` positions, and returns the sum of the distribution at each.
     """
     random = np.random.default_rng(seed)
     scored = np.flatnonzero(model.scored(text))
     positions = random.choice(scored, min(samples, len(scored)), replace=False)
+    few, positions = Histories(text, positions[:8]), np.sort(positions)  # states go in text order
     scores, totals = scores_of(model, text), []
     for span in blocks(len(positions), 1 + (1 << 22) // len(model.vocabulary)):
         at = positions[span]
         rows = _checked_rows(model, Histories(text, at), random, sums)
         true = rows[np.arange(len(at)), text.tokens[at]]
-        _agree(true, 10 ** scores[at], "score() and distributions() disagree")
+        agree(true, 10 ** scores[at], "score() and distributions() disagree")
         totals += rows.sum(axis=1).tolist()
     if len(positions):
         if not (mean := np.maximum(totals, 1).mean()) <= MEAN_SUM:
             raise ConformanceError(f"the probabilities sum to {mean:.6g} on average, not 1")
-        _check_history_suffices(model, Histories(text, positions[:8]))
+        _check_history_suffices(model, model.distributions, few)
     if not (scores < np.log10(MEAN_SUM)).all():
         raise ConformanceError("some word's probability is above 1 or not a number")
-    return max(totals, default=0.0)
+    return np.array(totals)
 
 
 def check_model(model: Model, text: Corpus, samples: int = 40, seed: int = 0) -> None:
     """Raise ConformanceError unless the model keeps its whole contract on histories from `text`.
 
-    It sums to 1, is finite on unknown words, gives the same answer through each method, lets no
-    later word and no other document change a probability, and survives saving if it can be saved.
+    It sums to 1, is finite on unknown words, gives the same answer through each method, reads no
+    later word and no further back than it declares, and survives saving if it can be saved.
     """
     text = text.recode(model.vocabulary)
     check_distributions(model, text, samples, seed)
     random, scores = np.random.default_rng(seed), scores_of(model, text)
     if not np.isfinite(scores).all():
         at = int(np.argmin(np.isfinite(scores)))
-        raise ConformanceError(f"the score of {_quote(text, at + 1)} is {scores[at]}")
+        raise ConformanceError(f"the score of {quote(text, at + 1)} is {scores[at]}")
 
     unknown = [[BOS], [], [UNK], [BOS, UNK], [BOS, *[UNK] * model.order]]
     if not _checked_rows(model, Histories.of(model.vocabulary, unknown), random)[:, UNK].all():
         raise ConformanceError("the unknown word has probability 0")
+
+    histories = Histories(text, random.choice(text.positions, samples))
+    check_reading(model, model.distributions, histories)
+    if type(model).draw is not Model.draw:  # which draws from `distributions`
+        few = histories[:6]
+        check_draws(model.distributions(few), lambda rows: model.draw(few[rows], random), random)
 
     for at in random.choice(text.positions, min(samples, 6)):
         tokens = text.tokens.copy()
         later = text.positions[(text.positions > at) & (tokens[text.positions] != EOS)]
         tokens[later] = random.permutation(tokens[later])
         changed = model.score(Corpus(text.vocabulary, tokens, text.documents))
-        _agree(scores[: at + 1], changed[: at + 1], "a later word changes an earlier score")
+        agree(scores[: at + 1], changed[: at + 1], "a later word changes an earlier score")
 
     if model.kind:
         with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
             container.write(Path(folder, "model.lm"), model)
             loaded = container.read(Path(folder, "model.lm"), verify=True)
-            _agree(scores, loaded.score(text.recode(loaded.vocabulary)), "saving changes scores")
+            agree(scores, loaded.score(text.recode(loaded.vocabulary)), "saving changes scores")
 
 
 def checked_statistics(
@@ -141,7 +153,7 @@ def _checked_rows(
             problem = f"the probabilities sum to {row.sum():.6g}, not 1"
         else:
             continue
-        raise ConformanceError(f"after {_quote(histories.text, at)}, {problem}")
+        raise ConformanceError(f"after {quote(histories.text, at)}, {problem}")
     candidates = np.delete(np.arange(rows.shape[1], dtype=np.int32), BOS)
     words = random.choice(candidates, (len(rows), 8))
     words[:, 0], words[:, 1] = rows.argmax(axis=1), UNK
@@ -149,33 +161,74 @@ def _checked_rows(
         words[:, 2] = EOS
     which = np.repeat(np.arange(len(rows)), words.shape[1])
     points = model.probabilities(histories[which], words.ravel())
-    _agree(rows[which, words.ravel()], points, "probabilities() and distributions() disagree")
+    agree(rows[which, words.ravel()], points, "probabilities() and distributions() disagree")
     return rows
 
 
-def _check_history_suffices(model: Model, histories: Histories) -> None:
+def _check_history_suffices(predictor: Predictor, answer: Answer, histories: Histories) -> None:
     """Cut each history out of its text. A model that reads the word to come then answers otherwise.
 
     The sums cannot show this: such a model sums to 1 at every position.
     """
-    text, ends = histories.text, histories.positions
-    starts = histories.document_starts()
-    if not model.uses_document:
-        starts = text.sentences[np.searchsorted(text.sentences, ends) - 1]
-    alone = [text.tokens[start:end] for start, end in zip(starts, ends, strict=True)]
-    _agree(
-        model.distributions(histories),
-        model.distributions(Histories.of(text.vocabulary, alone)),
+    agree(
+        answer(histories),
+        answer(_alone(predictor, histories)),
         "its probabilities depend on words outside the history "
-        "(a model that reads earlier sentences sets uses_document = True)",
+        '(one that reads earlier sentences sets reads = "document")',
     )
 
 
-def _agree(first: np.ndarray, second: np.ndarray, message: str) -> None:
+def check_reading(predictor: Predictor, answer: Answer, histories: Histories) -> None:
+    """Check that `answer` is the same from only the ids and the states that a step would keep."""
+    _check_history_suffices(predictor, answer, histories)
+    whole, kept = _alone(predictor, histories), _alone(predictor, histories, ids_kept(predictor))
+    for each in predictor.stateful():
+        stepped = read_through(each, whole.text)[whole.positions]
+        carry(each, whole.text, whole.positions, stepped)
+        carry(each, kept.text, kept.positions, stepped)
+    expected = answer(histories)
+    agree(expected, answer(whole), "prepare() and advance() give different states")
+    agree(
+        expected,
+        answer(kept),
+        f"it reads further back than its order, {predictor.order}, or its `reads` or `reach` allow",
+    )
+
+
+def _alone(predictor: Predictor, histories: Histories, most: int | None = None) -> Histories:
+    """Each history in a document of its own, with no more than its `most` last ids."""
+    text, ends = histories.text, histories.positions
+    starts = histories.document_starts()
+    if predictor.reads != "document":
+        starts = np.maximum(starts, np.append(0, text.sentences)[text.sentences.searchsorted(ends)])
+    alone = [text.tokens[a:b][-(most or 0) :] for a, b in zip(starts, ends, strict=True)]
+    return Histories.of(text.vocabulary, alone)
+
+
+def check_draws(
+    rows: np.ndarray, draw: Callable[[np.ndarray], np.ndarray], random: np.random.Generator
+) -> None:
+    """Check that `draw(numbers)` gives a word from each of the distributions `rows[numbers]`.
+
+    This is a Kolmogorov-Smirnov test, with the words in order of probability. By the
+    Dvoretzky-Kiefer-Wolfowitz inequality, a right row fails with a chance of 2 exp(-2 n gap^2).
+    """
+    numbers = random.permutation(np.arange(len(rows)).repeat(_DRAWS))
+    drawn = np.concatenate([draw(numbers[span]) for span in blocks(len(numbers), BLOCK)])
+    for number, row in enumerate(rows):
+        shares = np.bincount(drawn[numbers == number], minlength=len(row)) / _DRAWS
+        gaps = np.cumsum((shares - row / row.sum())[np.argsort(row)])
+        if abs(gaps).max() > _DRAW_GAP or shares[row == 0].any():
+            raise ConformanceError("draw() does not follow the probabilities")
+
+
+def agree(first: np.ndarray, second: np.ndarray, message: str) -> None:
+    """Raise ConformanceError unless the arrays are equal but for rounding."""
     if np.shape(first) != np.shape(second) or not np.allclose(first, second, 10 * TOLERANCE, 1e-12):
         raise ConformanceError(message)
 
 
-def _quote(text: Corpus, end: int) -> str:
+def quote(text: Corpus, end: int) -> str:
+    """The last few words before a position, for a message."""
     start = text.documents[np.searchsorted(text.documents[:-1], end, "right") - 1]
     return repr(" ".join(text.vocabulary[word] for word in text.tokens[max(start, end - 5) : end]))

@@ -226,7 +226,7 @@ def _check_model(smoother: Smoother, model: Model, test: Corpus, data: Training)
     samples = min(max(_CHECKED_PROBABILITIES // len(model.vocabulary), 40), 400)
     sums = IMPORTED if imported else EXACT
     try:
-        total = check_distributions(model, test, samples, data.seed, sums)
+        total = check_distributions(model, test, samples, data.seed, sums).max(initial=0)
     except ConformanceError as error:
         raise ConformanceError(f"it is not normalised: {error}") from None
     return total if total > _ROUNDING else None

@@ -6,9 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 from lmcore.base.threads import blocks, parallel_map
-from lmcore.mixing.mixture import BLOCK
 from lmcore.mixing.part import Evidence, Part
 from lmcore.model import Histories
+from lmcore.states import BLOCK
 from lmcore.storage.stored import mapped
 from lmcore.text.vocabulary import Vocabulary
 
@@ -23,6 +23,16 @@ class Examples(NamedTuple):
     def columns(self) -> tuple[int, int]:
         """How many distributions and features there are."""
         return self.evidence.support.shape[1], self.evidence.features.shape[1]
+
+    def beside(self, other: Evidence) -> "Examples":
+        """With more columns, for the same rows."""
+        return Examples(Evidence.join([self.evidence, other], np.float32), self.checked)
+
+    def beside_silent(self, other: Evidence) -> "Examples":
+        """With the columns of `other`, but with no support, and its features at their means."""
+        silent = np.zeros((len(self.checked), other.support.shape[1]), np.float32)
+        means = np.tile(other.features.mean(axis=0), (len(silent), 1))
+        return self.beside(Evidence(silent, silent, means))
 
     @classmethod
     def of(

@@ -1,6 +1,5 @@
 """The model that mixes parts: P(w|h) = sum_k weight_k(h) P_k(w|h)."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import accumulate, pairwise
 from typing import Any
@@ -11,16 +10,8 @@ from lmcore.base.threads import blocks, parallel_map
 from lmcore.mixing.gate import Gate
 from lmcore.mixing.model_part import ModelPart
 from lmcore.mixing.part import Evidence, Part
-from lmcore.model import Histories, Model, Step, draw_from, reach_of
-from lmcore.text.vocabulary import UNK
-
-BLOCK = 1 << 11
-"""Histories that the parts are asked about at a time."""
-
-
-def consult(parts: Sequence[Part], histories: Histories, words: np.ndarray) -> Evidence:
-    """The evidence of all the parts, side by side."""
-    return Evidence.join([part.evidence(histories, words) for part in parts])
+from lmcore.model import Histories, Model, Step, draw_from
+from lmcore.states import BLOCK
 
 
 @dataclass(eq=False, repr=False)
@@ -31,23 +22,26 @@ class GatedMixture(Model, kind="gated-mixture"):
     """The first is a `ModelPart`: the base."""
     gate: Gate
 
+    most_histories = 1 << 17  # it cuts them into blocks for its threads
+
     def __post_init__(self) -> None:
         first = self.parts[0]
         if not (isinstance(first, ModelPart) and all(isinstance(p, Part) for p in self.parts)):
             raise TypeError("a mixture holds parts, and the first is a ModelPart")
         self.base = first.model
         self.vocabulary, self.predicts_end = self.base.vocabulary, self.base.predicts_end
-        self.order = max(part.order for part in self.parts)
-        self.uses_document = any(part.uses_document for part in self.parts)
-        self.reach = reach_of(self.parts)
         self.names = [name for part in self.parts for name in part.names]
         if len(self.names) != len(self.gate.output_bias):
             raise ValueError("the gate and the parts have different numbers of distributions")
 
+    def built_on(self) -> list[Part]:
+        return self.parts
+
     def weights(self, histories: Histories) -> np.ndarray:
         """The weight of each of `names` after each history."""
-        found = consult(self.parts, histories, np.full(len(histories), UNK, np.int32))
-        return self.gate.weights(found.features, found.support)
+        inputs = zip(*(part.gate_inputs(histories) for part in self.parts), strict=True)
+        support, features = (np.concatenate(each, 1, dtype=np.float32) for each in inputs)
+        return self.gate.weights(features, support)
 
     def _by_part(self, weights: np.ndarray) -> list[tuple[Part, np.ndarray]]:
         edges = pairwise(accumulate((len(part.names) for part in self.parts), initial=0))
@@ -55,7 +49,7 @@ class GatedMixture(Model, kind="gated-mixture"):
 
     def probabilities(self, histories: Histories, words: np.ndarray) -> np.ndarray:
         def mix(histories: Histories, words: np.ndarray) -> np.ndarray:
-            found = consult(self.parts, histories, words)
+            found = Evidence.join([part.evidence(histories, words) for part in self.parts])
             weights = self.gate.weights(found.features, found.support)
             return np.einsum("ij,ij->i", weights, found.probabilities)
 
@@ -70,9 +64,10 @@ class GatedMixture(Model, kind="gated-mixture"):
         def fill(span: slice) -> None:
             some = histories[span]
             for part, weights in self._by_part(self.weights(some)):
-                part.add_distributions(some, np.ascontiguousarray(weights), rows[span])
+                if weights.any():
+                    part.add_distributions(some, np.ascontiguousarray(weights), rows[span])
 
-        parallel_map(fill, blocks(len(rows), 1 + (1 << 19) // rows.shape[1]))
+        parallel_map(fill, blocks(len(rows), min(1 + (1 << 19) // rows.shape[1], BLOCK)))
         return rows
 
     def draw(self, histories: Histories, random: np.random.Generator) -> np.ndarray:

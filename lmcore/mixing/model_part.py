@@ -26,23 +26,33 @@ class ModelPart(Part, kind="model-part"):
     def __post_init__(self) -> None:
         if not isinstance(self.model, Model):
             raise TypeError("a model part holds a Model")
-        self.order, self.uses_document = self.model.order, self.model.uses_document
-        self.reach = self.model.reach
         table: Model | None = self.model
         while table is not None and not isinstance(table, BackoffModel):
             table = table.underlying()
         self._table = table
 
+    def built_on(self) -> list[Model]:
+        return [self.model]
+
     def evidence(self, histories: Histories, words: np.ndarray) -> Evidence:
-        support, table = np.ones((len(words), 1), np.float32), self._table
-        if table is None:
-            marks = histories.last(1) == np.array([BOS, UNK, PAD])
-            return Evidence(self.model.probabilities(histories, words)[:, None], support, marks)
-        window = histories.by_distance(table.order)
-        found, features = _evidence(table.arrays, table.order, window, np.array(words, np.int32))
+        found, support, features = self._from_table(histories, words)
         if type(self.model) is not BackoffModel:
             found = self.model.probabilities(histories, words)
         return Evidence(found[:, None], support, features)
+
+    def gate_inputs(self, histories: Histories) -> tuple[np.ndarray, np.ndarray]:
+        return self._from_table(histories, np.full(len(histories), UNK, np.int32))[1:]
+
+    def _from_table(
+        self, histories: Histories, words: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The probabilities under the model's table if it has one, the support and the features."""
+        support, table = np.ones((len(words), 1), np.float32), self._table
+        if table is None:
+            return np.empty(0), support, histories.last(1) == np.array([BOS, UNK, PAD])
+        window = histories.by_distance(table.order)
+        found, features = _evidence(table.arrays, table.order, window, np.array(words, np.int32))
+        return found, support, features
 
     def add_distributions(
         self, histories: Histories, weights: np.ndarray, rows: np.ndarray

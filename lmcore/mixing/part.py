@@ -2,13 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import product
 
 import numpy as np
 
 from lmcore.base.threads import blocks
 from lmcore.model import Histories, Step, draw_from
-from lmcore.storage.stored import Stored
-from lmcore.text.vocabulary import BOS
+from lmcore.states import BLOCK, Predictor
+from lmcore.text.vocabulary import BOS, UNK
 
 
 @dataclass(frozen=True)
@@ -38,28 +39,27 @@ class Evidence:
         )
 
 
-class Part(Stored):
+class Part(Predictor):
     """One or more distributions over the vocabulary without `<s>`, each summing to 1.
 
-    A subclass sets `names` and defines `evidence`. Its methods may be called from several threads.
+    A subclass sets `names`, and `order` or `reads`, and defines `evidence`.
 
     Attributes:
         names: What to call each distribution.
         title: If given, an explanation gathers the distributions under it.
-        order: It reads `order - 1` words back in the sentence.
-        uses_document: Whether it also reads the earlier sentences of the document.
-        reach: With `uses_document`, the most tokens back that it reads. None is all of them.
     """
 
     names: Sequence[str]
     title: str = ""
-    order: int = 1
-    uses_document: bool = False
-    reach: int | None = None
 
     def evidence(self, histories: Histories, words: np.ndarray) -> Evidence:
         """The probability of words[i] after histories[i], and what the gate should know."""
         raise NotImplementedError(f"{type(self).__name__} defines no evidence method")
+
+    def gate_inputs(self, histories: Histories) -> tuple[np.ndarray, np.ndarray]:
+        """The support and the features alone. Override it if the probabilities are costly."""
+        found = self.evidence(histories, np.full(len(histories), UNK, np.int32))
+        return found.support, found.features
 
     def add_distributions(
         self, histories: Histories, weights: np.ndarray, rows: np.ndarray
@@ -69,9 +69,9 @@ class Part(Stored):
         A weight is 0 wherever the support is.
         """
         words = np.delete(np.arange(rows.shape[1], dtype=np.int32), BOS)
-        for i, row in enumerate(rows):
-            found = self.evidence(histories[np.full(len(words), i)], words)
-            row[words] += found.probabilities @ weights[i]
+        for i, span in product(range(len(rows)), blocks(len(words), BLOCK)):
+            found = self.evidence(histories[np.full(len(words[span]), i)], words[span])
+            rows[i, words[span]] += found.probabilities @ weights[i]
 
     def draw(
         self, histories: Histories, columns: np.ndarray, random: np.random.Generator

@@ -31,14 +31,15 @@ ENOUGH_TOKENS = 150_000
 """With less validation text than this, folds of the training text are added."""
 FOLDS = 5
 FOLD_TOKENS = 250_000
-"""They are added until there are so many tokens in all."""
+"""Folds are added until they and the validation text hold this many tokens."""
 
 
 class Mixing(Smoother):
     """A smoother that mixes `Part`s into a base model. A subclass defines `own_parts`.
 
     A small network, the gate, gives each part a weight that depends on the history. Fitting it on
-    validation text, scoring, explaining and saving all follow from `own_parts`.
+    validation text, scoring, explaining and saving all follow from `own_parts`. A part that
+    takes long to train goes in `costly_parts` instead.
     """
 
     fits_weights = True
@@ -50,7 +51,7 @@ class Mixing(Smoother):
     """Size of the layer that turns a history's features into weights; 0 ignores the features."""
 
     folds: int = Field(3, ge=0, le=FOLDS)
-    """If validation text is short, also fit the weights on up to so many fifths of training text.
+    """If validation text is short, also fit the weights on up to this many fifths of training text.
     For each, the model is built once more, without that fifth."""
 
     def memory_needed(self, tokens: int) -> int:
@@ -66,7 +67,20 @@ class Mixing(Smoother):
 
         It is called with `data`, `data.tuning` and folds: give the same columns each time.
         """
-        raise NotImplementedError(f"{type(self).__name__} defines no own_parts method")
+        if type(self).costly_parts is Mixing.costly_parts:
+            raise NotImplementedError(f"{type(self).__name__} defines no own_parts method")
+        return []
+
+    def costly_parts(self, data: Training) -> list[Part]:
+        """Parts that are built only once, from `data.corpus`. The gate is fitted on `data.valid`.
+
+        `data` is the tuning text, so any text that is held out for the gate stays unseen by them.
+        """
+        return []
+
+    def _costly_parts(self, tuning: Training) -> list[Part]:
+        below = self.base._costly_parts(tuning) if isinstance(self.base, Mixing) else []
+        return [*below, *tuning.shared((self.key(), "costly"), lambda: self.costly_parts(tuning))]
 
     def _added_parts(self, data: Training) -> list[Part]:
         """The parts of every `Mixing` below this one, and then its own."""
@@ -95,38 +109,43 @@ class Mixing(Smoother):
             raise InputError(f"base: {base.name} has its own vocabulary, so it takes no new words")
         # A base that comes from a file has its own word ids, and the parts must use them.
         own = data.in_vocabulary(tuned.vocabulary)
-        gate = self._fit_gate(own, tuned)
+        costly = self._costly_parts(own.tuning)
+        gate = self._fit_gate(own, tuned, costly)
         if own.tuning is not own:  # free the tables of the smaller text before building anew
             del tuned
             own.tuning.forget(self.smoothers())
         whole = data.fit(base)
         if whole.vocabulary.words != own.vocabulary.words:
             raise InputError("base: its vocabulary changes with the text. Give validation text.")
-        return GatedMixture([ModelPart(whole), *self._added_parts(own)], gate)
+        return GatedMixture([ModelPart(whole), *self._added_parts(own), *costly], gate)
 
     def _innermost(self) -> Smoother:
         return self.base._innermost() if isinstance(self.base, Mixing) else self.base
 
-    def _fit_gate(self, data: Training, base: Model) -> Gate:
-        examples = [self._examples(data, base)]
-        if not (parts := self._added_parts(data.tuning)):
+    def _fit_gate(self, data: Training, base: Model, costly: list[Part]) -> Gate:
+        parts = self._added_parts(data.tuning)
+        examples = [self._examples(data, [ModelPart(base), *parts])]
+        if not (parts or costly):
             logger.warning(f"With these options, {self.name} adds nothing to its base.")
         for fold in self._folds(data.tuning) if parts else ():
             with quiet(True):
                 model = fold.fit(self._innermost())  # it may number the fold's words anew
-                examples.append(self._examples(fold.in_vocabulary(model.vocabulary), model))
+                own = fold.in_vocabulary(model.vocabulary)
+                examples.append(self._examples(own, [ModelPart(model), *self._added_parts(own)]))
         examples = [each for each in examples if each.columns() == examples[0].columns()]
+        if costly:  # they have seen the text of the folds, so they get no say there
+            found = self._examples(data, costly).evidence
+            examples = [examples[0].beside(found), *(x.beside_silent(found) for x in examples[1:])]
         total = sum(len(each.checked) for each in examples)
         gate = fit_gate(examples, self.hidden_units, data.seed)
-        if parts and not gate.trust:
+        if (parts or costly) and not gate.trust:
             logger.warning(
                 f"{self.name} shows no sure gain on its {total:,} held-out tokens, so it gives "
                 "the probabilities of its base. More text, or more validation text, may help."
             )
         return gate
 
-    def _examples(self, data: Training, base: Model) -> Examples:
-        parts = [ModelPart(base), *self._added_parts(data.tuning)]
+    def _examples(self, data: Training, parts: list[Part]) -> Examples:
         return Examples.of(
             parts, self.tuning_histories(data), data.vocabulary, MOST_TOKENS, data.seed
         )

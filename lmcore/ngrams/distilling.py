@@ -18,7 +18,7 @@ from lmcore.base.kernels import kernel
 from lmcore.base.limits import MAX_ORDER
 from lmcore.base.progress import progress
 from lmcore.base.threads import blocks, stream_map
-from lmcore.model import Histories, Model
+from lmcore.model import Histories, Model, probabilities_of
 from lmcore.ngrams.backoff import BackoffModel
 from lmcore.ngrams.counts import count
 from lmcore.ngrams.editing import Levels, levels_of, subtrie, suffix_links, union, with_suffixes
@@ -112,7 +112,7 @@ class _Table:
             if len(nodes := np.flatnonzero(np.isnan(entries[span])) + span.start):
                 ngrams = trie.spell(nodes, n)
                 histories = Histories.of_rows(teacher.vocabulary, ngrams[:, :-1])
-                entries[nodes] = teacher.probabilities(histories, ngrams[:, -1].copy())
+                entries[nodes] = probabilities_of(teacher, histories, ngrams[:, -1].copy())
                 advance(len(nodes))
 
         levels = enumerate(map(trie.level, range(1, trie.order + 1)), 1)

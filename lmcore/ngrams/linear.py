@@ -13,10 +13,11 @@ from typing import Any, Self
 import numpy as np
 
 from lmcore.base.errors import InputError
-from lmcore.model import Histories, Model, Step, reach_of
+from lmcore.model import Histories, Model, Step
 from lmcore.ngrams.backoff import BackoffModel
 from lmcore.ngrams.masses import probability
 from lmcore.ngrams.static import static_mixture
+from lmcore.states import Predictor, Recoded, carry, ids_kept
 from lmcore.storage.stored import require
 from lmcore.text.corpus import Corpus
 from lmcore.text.vocabulary import BOS, EOS, UNK, Vocabulary
@@ -44,10 +45,18 @@ class LinearMixture(Model, kind="linear-mixture"):
                 raise ValueError("each model of a mixture has a weight, and a place for each word")
         if abs(sum(self.weights) - 1) > 1e-9:
             raise ValueError("the weights of a mixture sum to 1")
-        self.order = max(model.order for model in self.models)
-        self.uses_document = any(model.uses_document for model in self.models)
-        self.reach = reach_of(self.models)
+        self._kept = [ids_kept(model) for model in self.models]
+        self._states = [
+            [Recoded(own, model.vocabulary, ids) for own in model.stateful()]
+            for model, ids in zip(self.models, self.ids, strict=True)
+        ]
         self.predicts_end = any(model.predicts_end for model in self.models)
+
+    def built_on(self) -> list[Model]:
+        return self.models
+
+    def stateful(self) -> list[Predictor]:
+        return [state for states in self._states for state in states]
 
     @classmethod
     def of(cls, models: Sequence[Model], weights: Sequence[float] | None = None) -> Self:
@@ -96,17 +105,20 @@ class LinearMixture(Model, kind="linear-mixture"):
 
     def _views(self, histories: Histories) -> Iterator[tuple[Model, np.ndarray, float, Histories]]:
         """Each model, with the histories in its own ids."""
-        for model, ids, weight in zip(self.models, self.ids, self.weights, strict=True):
-            if model.vocabulary is self.vocabulary or not len(histories):
+        columns = self.models, self.ids, self.weights, self._kept, self._states
+        for model, ids, weight, kept, states in zip(*columns, strict=True):
+            if (model.vocabulary is self.vocabulary and not states) or not len(histories):
                 yield model, ids, weight, histories
                 continue
             text, positions = histories.text, histories.positions
             start, stop = int(histories.document_starts().min()), int(positions.max()) + 1
-            if not model.uses_document:  # translate no more of the text than is read
-                start = max(start, int(positions.min()) - model.order)
+            if kept is not None:  # translate no more of the text than is read
+                start = max(start, int(positions.min()) - kept)
             documents = np.unique(text.documents.clip(start, stop)) - start
-            part = _in_words_of(model, ids[text.tokens[start:stop]], documents)
-            yield model, ids, weight, Histories(part, positions - start)
+            own = _in_words_of(model, ids[text.tokens[start:stop]], documents)
+            for state in states:
+                carry(state.own, own, positions - start, histories.states(state))
+            yield model, ids, weight, Histories(own, positions - start)
 
     def probabilities(self, histories: Histories, words: np.ndarray) -> np.ndarray:
         total = np.zeros(len(words))

@@ -5,8 +5,9 @@ from itertools import chain, islice, pairwise
 
 import numpy as np
 
-from lmcore.base.threads import stream_map
-from lmcore.model import Histories, Model, reach_of
+from lmcore.base.threads import blocks, stream_map
+from lmcore.model import Histories, Model
+from lmcore.states import advanced, carry, ids_kept
 from lmcore.text.corpus import Corpus
 from lmcore.text.vocabulary import BOS, EOS
 
@@ -27,16 +28,25 @@ def sample_sentences(
     Each is a document of its own: `<s>`, the drawn words and `</s>`, without the history. One that
     reaches `max_words` is closed there.
     """
-    reach = reach_of([model])
-    kept = slice(-reach if reach else None, None)
+    kept, stateful = slice(-(ids_kept(model) or 0), None), model.stateful()
+    first = Histories.of(model.vocabulary, [history])
+    states = [first.states(each).repeat(count, axis=0) for each in stateful]
     unfinished, lengths = np.arange(count), np.zeros(count, np.int64)
     recent = np.tile(np.asarray(history, np.int32)[kept], (count, 1))
     steps: list[tuple[np.ndarray, np.ndarray]] = []
     while len(unfinished) and len(steps) < max_words:
-        drawn = model.draw(Histories.of_rows(model.vocabulary, recent), random)
-        rows = np.column_stack([recent, drawn])
+        histories = Histories.of_rows(model.vocabulary, recent)
+        for each, state in zip(stateful, states, strict=True):
+            carry(each, histories.text, histories.positions, state)
+        spans = blocks(len(histories), model.most_histories)
+        drawn = np.concatenate([model.draw(histories[span], random) for span in spans])
+        rows = np.column_stack([recent, drawn.astype(np.int32)])
         goes_on = rows[:, -1] != EOS
         unfinished, recent = unfinished[goes_on], rows[goes_on, kept]
+        states = [
+            advanced(each, state[goes_on], recent[:, -1].copy())
+            for each, state in zip(stateful, states, strict=True)
+        ]
         lengths[unfinished] += 1
         steps.append((unfinished, recent[:, -1].copy()))
     starts = np.append(0, np.cumsum(lengths + 2))
@@ -55,7 +65,7 @@ def continuations(
     Batches double in size, so the first sentence comes at once. Each has its own seed and is drawn
     whole, so the sentences depend neither on `count` nor on the number of threads.
     """
-    most = min(_MOST_SENTENCES, 1 + _MOST_HISTORY // (reach_of([model]) or len(history) or 1))
+    most = min(_MOST_SENTENCES, 1 + _MOST_HISTORY // (ids_kept(model) or len(history) or 1))
 
     def batches() -> Iterator[tuple[int, int]]:
         first, size = 0, 1
@@ -75,7 +85,7 @@ def continuations(
 
 
 def sampled_text(model: Model, tokens: int, seed: int = 0) -> Corpus:
-    """About so many tokens in short documents, to examine a model where there is no text."""
+    """About this many tokens in short documents, to examine a model where there is no text."""
     sentences = continuations(model, [BOS], seed, _LENGTH)
     documents: list[list[int]] = [[] for _ in range(max(tokens // _LENGTH, 1))]
     for ids in documents:

@@ -12,7 +12,7 @@ from lmcore.mixing.fitting import fit_gate, gradients
 from lmcore.mixing.gate import Gate
 from lmcore.mixing.part import Evidence, Part
 from lmcore.mixing.smoother import Mixing
-from lmcore.testing import check_smoother, toy_sentences, toy_training
+from lmcore.testing import check_model, check_smoother, toy_sentences, toy_training
 from lmcore.text.fingerprints import sketch
 from lmcore.text.reader import read_corpus
 from lmcore.text.vocabulary import BOS, Vocabulary
@@ -42,8 +42,17 @@ class Echoing(Mixing):
         return [Echo(self.back)]
 
 
-def test_a_part_with_only_evidence_makes_a_conforming_model():
-    check_smoother(Echoing)
+@pytest.fixture(scope="module")
+def echoed():
+    """A model whose gate trusts its part, and a test text."""
+    lines = [f"a{n % 97} b{n % 89} a{n % 97}" for n in range(2020)]
+    model = Training(read_corpus(lines[:1500]), read_corpus(lines[1500:2000])).fit(Echoing(order=2))
+    assert model.gate.trust > 0.9
+    return model, read_corpus(lines[2000:]).recode(model.vocabulary)
+
+
+def test_a_part_with_only_evidence_makes_a_conforming_model(echoed):
+    check_model(*echoed)
 
 
 def test_a_mixing_base_gives_its_parts_to_one_gate():
@@ -52,11 +61,12 @@ def test_a_mixing_base_gives_its_parts_to_one_gate():
     assert model.order == 4
 
 
-def test_the_steps_of_an_explanation_add_up():
-    data, test = toy_training()
-    model = data.fit(Echoing())
-    history, word = Histories(test, np.array([9])), test.tokens[9:10]
-    total = sum(step.probability for step in model.explain(history, int(word[0])))
+def test_the_steps_of_an_explanation_add_up(echoed):
+    model, test = echoed
+    history, word = Histories(test, np.array([8])), test.tokens[8:9]
+    steps = model.explain(history, int(word[0]))
+    assert steps[0].description.startswith("echo") and steps[0].probability > 0.5
+    total = sum(step.probability for step in steps)
     assert total == pytest.approx(model.probabilities(history, word)[0])
 
 

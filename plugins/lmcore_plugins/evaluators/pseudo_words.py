@@ -34,7 +34,7 @@ class PseudoWords(Evaluator):
 
         errors, cases = np.zeros((2, len(ids)))
         cases[at] = 1
-        for span in blocks(len(at), 1 << 16):
+        for span in blocks(len(at), model.most_histories):
             histories = Histories(test, at[span])
             true = model.probabilities(histories, test.tokens[at[span]])
             false = model.probabilities(histories, decoys[span])

@@ -160,7 +160,9 @@ def test_size_and_perplexity_beside_build_binary(kenlm, ptb, tmp_path):
 
     # One of its sums is past the limit, and their mean is not.
     coarse = lmcore.load(built(arpa, "-q 6 -b 6 trie"))
-    assert check_distributions(coarse.model, coarse.encode_many(test), 400, 0, IMPORTED) > 1.05
+    assert (
+        check_distributions(coarse.model, coarse.encode_many(test), 400, 0, IMPORTED).max() > 1.05
+    )
 
 
 def test_sums_that_are_too_large_on_average_fail(tmp_path):
