@@ -103,7 +103,8 @@ def test_predict_gives_the_probability_of_a_step(lm):
     words, probabilities = zip(*lm.predict(history, k=50), strict=True)
     scores = lm.step_many([lm.step(lm.state(), history)[1]] * len(words), words)[0]
     assert probabilities == pytest.approx(10**scores)
-    assert probabilities[words.index("w5")] > 3 / 40
+    base = dict(LanguageModel(lm.model.base).predict(history, k=50))
+    assert probabilities[words.index("w5")] > base["w5"]
 
 
 @either

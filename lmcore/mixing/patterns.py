@@ -47,7 +47,7 @@ class Pattern(Stored, kind="pattern"):
     tree: int = 0
     """Which of the table's trees has its contexts."""
     exact: int = 0
-    """So many of the first places are seen as words, despite `history_groups`."""
+    """How many of the first places are seen as words, despite `history_groups`."""
 
     def __post_init__(self) -> None:
         _check_shape(self.places, self.shortest)
