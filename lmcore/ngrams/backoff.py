@@ -29,6 +29,8 @@ _MOST_REDRAWS = 100_000  # reached only in a table that leaves mass to no word
 class BackingOff(Model):
     """What every back-off model does alike, however it stores its n-grams."""
 
+    most_histories = 1 << 17
+
     def score_tokens(self, ids: ArrayLike) -> tuple[np.ndarray, np.ndarray]:
         """The log10 probability and matched order of each id. `<s>` and PAD cut the history."""
         raise NotImplementedError

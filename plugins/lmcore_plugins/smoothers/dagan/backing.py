@@ -104,6 +104,8 @@ class SimilarityBackoff(Model, kind="similarity-backoff"):
     unseen_only: bool
     """Whether the bigrams that the base holds keep their probabilities."""
 
+    most_histories = 1 << 17
+
     def __post_init__(self) -> None:
         super().__post_init__()
         self.vocabulary, self.order = self.base.vocabulary, self.base.order
@@ -184,6 +186,8 @@ class SimilarityBigrams(Model, kind="similarity-bigrams"):
 
     base: BackoffModel
     estimate: BigramEstimate
+
+    most_histories = 1 << 17
 
     def __post_init__(self) -> None:
         super().__post_init__()
