@@ -29,10 +29,14 @@ def format_to_write(path: PathLike, quantize: int | None) -> Kind:
 
 
 def save_model(
-    lm: TextModel, path: PathLike, quantize: int | None, workspace: Workspace | None = None
+    lm: TextModel,
+    path: PathLike,
+    quantize: int | None,
+    workspace: Workspace | None = None,
+    force: bool = False,
 ) -> None:
     """`lm.save`, within the memory bound of the workspace that the model was trained in."""
-    check_output(path, kind=Output.MODEL)
+    check_output(path, kind=Output.MODEL, force=force)
     write = FORMATS[format_to_write(path, quantize)].write
     with made_from(mapped_files(lm)):
         write(lm, path, quantize and int(quantize), workspace)

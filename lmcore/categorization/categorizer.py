@@ -78,9 +78,9 @@ class Categorizer:
         documents = self._extractor.documents(texts, self.trained.vocabulary)
         return HeldOut(documents, labels, self.classes, resamples=0).result(self.trained).means
 
-    def save(self, path: PathLike) -> None:
+    def save(self, path: PathLike, *, force: bool = False) -> None:
         """Write a file for `Categorizer.load` or `lmcore categorize FILE --predict NEW`."""
-        self.trained.save(path)
+        self.trained.save(path, force)
 
     @classmethod
     def load(cls, path: PathLike) -> Self:

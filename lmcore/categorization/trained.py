@@ -61,8 +61,8 @@ class Trained(Stored, kind="classifier"):
         for _, batch in batches(texts, 1 + _BATCH_SCORES // len(self.classes)):
             yield self.extractor.documents(batch, self.vocabulary)
 
-    def save(self, path: PathLike) -> None:
-        check_output(path, kind=Output.CLASSIFIER)
+    def save(self, path: PathLike, force: bool = False) -> None:
+        check_output(path, kind=Output.CLASSIFIER, force=force)
         portable = replace(self, recipe=without_folders(self.recipe))
         container.write(path, portable, content="classifier")
 

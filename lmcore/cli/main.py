@@ -7,6 +7,7 @@ import os
 import re
 import signal
 import sys
+import traceback
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -30,7 +31,7 @@ from lmcore.cli import (
     train,
 )
 from lmcore.cli import filter as filtering
-from lmcore.cli.arguments import Commands
+from lmcore.cli.arguments import Commands, with_force
 
 _NOT_UTF8 = re.compile("[\udc80-\udcff]")  # how Python holds such bytes of an argument
 
@@ -59,6 +60,9 @@ for group in (
 ):
     app.add_typer(group.app)
 app.add_typer(thesaurus.app, name="thesaurus")
+for added in app.registered_groups:
+    for command in added.typer_instance.registered_commands if added.typer_instance else ():
+        command.callback = command.callback and with_force(command.callback)
 
 
 def _print_version(wanted: bool) -> None:
@@ -112,7 +116,7 @@ def run(arguments: list[str]) -> int:
     except IndexError as error:
         if str(error) != "index is out of bounds":  # numba's message for a failed bounds check
             raise
-        return _fail("a model's arrays point outside it. Is it damaged? Run `lmcore check`.", 1)
+        return _fail(_kernel_fault(error, arguments), 1)
     except InputError as error:
         return _fail(error, 2)
     except (LmcoreError, OSError) as error:
@@ -130,14 +134,16 @@ def _check_arguments(arguments: list[str]) -> None:
         if _NOT_UTF8.search(argument) and not is_path:
             shown = os.fsencode(argument).decode(errors="backslashreplace")
             raise InputError(f"the argument '{shown}' is not UTF-8. Set the terminal to UTF-8.")
-    # These outputs look like any input, so only the order of the words can show a forgotten name.
-    if arguments[:1] in (["prepare"], ["filter"]) and "--output" in arguments[:-2]:
-        output, following = arguments[arguments.index("--output") + 1 :][:2]
-        if os.path.isfile(output) and Path(output).stat().st_size and os.path.exists(following):
-            raise InputError(
-                f"{output} exists, and would be replaced. Was the name after --output left out? "
-                "If not, put --output and its name after the inputs."
-            )
+
+
+def _kernel_fault(error: IndexError, arguments: list[str]) -> str:
+    """A compiled kernel leaves no frame, so the last one is where it was called."""
+    call = traceback.extract_tb(error.__traceback__)[-1]
+    message = f"{call.filename}, line {call.lineno}: a kernel's index is out of bounds: {call.line}"
+    # Only a model with unread checksums, or a KenLM binary, which has none, can be damaged here.
+    if "--no-verify" in arguments or Path(call.filename).parent.match("lmcore/formats/kenlm"):
+        message += "\nIs the model damaged? Run `lmcore check`."
+    return message
 
 
 def _fail(message: object, status: int) -> int:

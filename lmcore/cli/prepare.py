@@ -68,7 +68,7 @@ def prepare(
         with output_folder(split), showing_progress(), progress("Preparing"):
             targets = {name: split / f"{name}.txt" for name in SPLITS}
             for target in targets.values():
-                check_output(target, paths, Output.TEXT)
+                check_output(target, paths, Output.SPLIT)
             written, overlap = write_split(lines, targets, share or 0.05, seed)
         sizes = {str(targets[name]): size for name, size in written.items()}
     elif output and str(output) != "-":

@@ -25,8 +25,5 @@ def write_demo(folder: Path) -> tuple[Path, Path]:
                 file.write(content)
         elif (folder / name).read_bytes() != content:
             logger.warning(f"{folder / name} differs from the demo's. It is kept, and used.")
-    report = folder / "report.html"
-    if report.exists() and b'<meta name="generator" content="lmcore">' not in report.read_bytes():
-        raise InputError(f"{report} is not a report of lmcore's. Move it, or name another folder.")
     logger.info(f"Running {folder / 'experiment.toml'}. A first run also compiles the kernels.")
-    return folder / "experiment.toml", report
+    return folder / "experiment.toml", folder / "report.html"

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from lmcore.base.errors import InputError
-from lmcore.storage.writing import replacing
+from lmcore.storage.writing import check_output, replacing
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -19,8 +19,9 @@ def check_format(path: Path) -> None:
         raise InputError(f"--plot {path}: the name should end in one of {', '.join(FORMATS)}")
 
 
-def save_figure(figure: "Figure", path: Path, dpi: int = 120) -> None:
+def save_figure(figure: "Figure", path: Path, dpi: int = 120, force: bool = False) -> None:
     """Write the figure. An older file of that name is replaced only once the new one is whole."""
+    check_output(path, force=force)
     with replacing(path) as temporary, warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing from")  # it is drawn as a box
         figure.savefig(temporary, dpi=dpi)

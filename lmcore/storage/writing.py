@@ -17,28 +17,32 @@ from xopen import xopen
 from lmcore.base.errors import InputError, LmcoreError
 from lmcore.base.escaping import guarded
 from lmcore.storage.files import PathLike, compression, expand
-from lmcore.storage.outputs import Output, check_replaceable, check_suffix
+from lmcore.storage.outputs import Output, check_suffix
+from lmcore.storage.replacing import claim, mark
 from lmcore.storage.snapshot import MappedFiles
 
 _sources: ContextVar[MappedFiles] = ContextVar("sources")
 
 
 def check_output(
-    output: PathLike, inputs: Iterable[PathLike] = (), kind: Output | None = None
+    output: PathLike,
+    inputs: Iterable[PathLike] = (),
+    kind: Output | None = None,
+    force: bool = False,
 ) -> None:
-    """Refuse, before the work starts, an output that cannot be written or is also an input.
+    """Refuse, before the work starts, an output that cannot be written or would lose a file.
 
-    With its `kind`, also refuse another format's name, and to replace any other kind of file.
+    With its `kind`, which a chart lacks, also refuse another format's name.
     """
-    exists = _check_place(output, inputs)
-    if kind and exists:
-        check_replaceable(output, kind)
+    _check_place(output, inputs)
+    if str(output) != "-":
+        claim(output, kind, force)
     if kind:
         check_suffix(output, kind)
 
 
-def _check_place(output: PathLike, inputs: Iterable[PathLike]) -> bool:
-    """Returns whether a file would be replaced."""
+def _check_place(output: PathLike, inputs: Iterable[PathLike] = ()) -> None:
+    """What even --force does not allow."""
     try:
         if str(output) == "-":  # with `>> input.txt`, the input would grow without end
             status = os.fstat(sys.stdout.fileno())
@@ -51,20 +55,18 @@ def _check_place(output: PathLike, inputs: Iterable[PathLike]) -> bool:
         else:
             status = target.stat()
     except (FileNotFoundError, io.UnsupportedOperation):
-        return False
+        return
     except OSError as error:
         raise InputError(f"{output}: {error.strerror or error}") from None
     if not stat.S_ISREG(status.st_mode):
-        return False
+        return
     for source in expand(inputs):
         if os.path.samestat(status, os.fstat(0) if str(source) == "-" else source.stat()):
             name = "standard output" if str(output) == "-" else output
             raise InputError(f"{name} is also an input, and would be lost. Choose another name.")
-    if str(output) == "-":
-        return False
-    if not (status.st_mode & 0o222 and os.access(output, os.W_OK)):  # root has access to anything
+    # The mode is read too, because root has access to anything.
+    if str(output) != "-" and not (status.st_mode & 0o222 and os.access(output, os.W_OK)):
         raise InputError(f"{output} is read-only. Choose another name, or make it writable.")
-    return True
 
 
 @contextmanager
@@ -98,7 +100,7 @@ def made_from(files: MappedFiles) -> Iterator[None]:
 @contextmanager
 def replacing(path: PathLike) -> Iterator[Path]:
     """A temporary path beside `path`, with its suffix, that takes its place on success."""
-    check_output(path)
+    _check_place(path)
     target = Path(path).resolve()
     temporary = target.with_name(f".{secrets.token_hex(4)}.{Path(path).name[-100:]}")
     try:
@@ -106,6 +108,7 @@ def replacing(path: PathLike) -> Iterator[Path]:
             yield temporary
         if target.exists():
             shutil.copymode(target, temporary)
+        mark(temporary, target)
         temporary.replace(target)
     except BrokenPipeError:
         raise
