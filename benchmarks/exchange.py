@@ -14,12 +14,10 @@ from pathlib import Path
 
 import lmcore
 from lmcore.api.adapting import as_static, divergence
-from lmcore.api.scoring import text_totals
-from lmcore.text.settings import Reading
 
 
 def perplexity(lm: lmcore.LanguageModel, text: Path) -> float:
-    return text_totals(lm, text, Reading()).summary()["perplexity"]
+    return lm.evaluate(text)["perplexity"]
 
 
 def size(lm: lmcore.LanguageModel) -> int:

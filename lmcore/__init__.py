@@ -26,6 +26,7 @@ _HOMES = {
     "NGrams": "ngrams.estimate",
     "Results": "experiment.results",
     "Scorer": "components.classifier",
+    "Scores": "components.scores",
     "SimilaritySource": "components.source",
     "Smoother": "components.smoother",
     "Thesaurus": "thesaurus",
@@ -71,6 +72,7 @@ if TYPE_CHECKING:
     from lmcore.components.classifier import Scorer as Scorer
     from lmcore.components.discounting import Discounting as Discounting
     from lmcore.components.evaluator import Evaluator as Evaluator
+    from lmcore.components.scores import Scores as Scores
     from lmcore.components.smoother import Smoother as Smoother
     from lmcore.components.source import SimilaritySource as SimilaritySource
     from lmcore.components.training import Training as Training

@@ -10,9 +10,9 @@ import numpy as np
 
 from lmcore.api.language_model import LanguageModel
 from lmcore.api.loading import load
-from lmcore.api.scoring import Totals
 from lmcore.base.errors import InputError
 from lmcore.base.threads import blocks
+from lmcore.components.scores import Scores
 from lmcore.model import Histories, Model, perplexity_of
 from lmcore.ngrams.backoff import BackingOff, BackoffModel
 from lmcore.ngrams.linear import LinearMixture
@@ -164,7 +164,7 @@ def figures(model: Model, text: Corpus | None, shared: np.ndarray | None = None)
         return found
     text = text.recode(model.vocabulary)
     scores = model.score(text)
-    found |= Totals.of(model, text, scores).summary()
+    found |= Scores(model, text, scores).summary()
     if shared is not None:
         found["perplexity_shared"] = perplexity_of(float(scores[shared].sum()), int(shared.sum()))
     return found

@@ -11,9 +11,9 @@ from typing import IO
 
 import numpy as np
 
-from lmcore.api.scored import Scored
-from lmcore.api.scoring import TextModel, Totals
+from lmcore.api.scoring import string_bits, string_scores
 from lmcore.base.errors import InputError
+from lmcore.components.unknown_words import TextModel, UnknownWords
 from lmcore.storage.files import is_regular
 from lmcore.storage.outputs import Output
 from lmcore.storage.parquet import shared_schema, write_parquet
@@ -66,8 +66,8 @@ class Filter:
     highest: float = -np.inf
     """The figure of the worst record that was kept."""
     faults: Faults = field(default_factory=Faults)
-    totals: Totals = field(default_factory=Totals)
-    totals_against: Totals = field(default_factory=Totals)
+    unknown: UnknownWords = field(default_factory=UnknownWords)
+    unknown_against: UnknownWords = field(default_factory=UnknownWords)
 
     def write(self, files: list[Input], output: Path) -> None:
         """Write the records that are kept, whole and in order."""
@@ -94,16 +94,18 @@ class Filter:
         """A figure for each row of the batch, or NaN where there is none."""
         found, faults = self.parsing.texts(batch)
         texts = [text or "" for text in found.values()]
-        scored = Scored(self.lm, texts, batch.source, batch.first)
-        bits = np.array(scored.bits_per_character(), float)
+
+        def bits_under(lm: TextModel, unknown: UnknownWords) -> np.ndarray:
+            scores = string_scores(lm, texts, batch.source, batch.first)
+            unknown.add(UnknownWords.of(scores.text))
+            return np.array(string_bits(scores), float)
+
+        bits = bits_under(self.lm, self.unknown)
         if self.against:
-            other = Scored(self.against, texts, batch.source, batch.first)
-            bits -= np.array(other.bits_per_character(), float)
-            self.totals_against.add(other.totals())
+            bits -= bits_under(self.against, self.unknown_against)
         figures = np.full(len(batch.rows), np.nan)
         figures[list(found)] = bits
         self.faults.add(faults)
-        self.totals.add(scored.totals())
         self.records += int(np.count_nonzero(~np.isnan(bits)))
         return figures
 

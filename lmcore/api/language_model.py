@@ -11,12 +11,13 @@ import numpy as np
 
 from lmcore.api.encoding import history_ids, sentence_ids
 from lmcore.api.saving import save_model
-from lmcore.api.scored import Scored
-from lmcore.api.scoring import UnknownWordWatch, text_totals
+from lmcore.api.scoring import string_scores, text_summary, token_rows
 from lmcore.api.stepping import State, Stepper, packed, unpacked
 from lmcore.api.word_scores import word_scores
 from lmcore.base.errors import InputError
 from lmcore.base.threads import stream_map
+from lmcore.components.scores import Scores
+from lmcore.components.unknown_words import UnknownWordWatch
 from lmcore.model import Histories, Model, perplexity_of
 from lmcore.ngrams.sampling import continuations
 from lmcore.storage.files import PathLike
@@ -143,11 +144,7 @@ class LanguageModel(Stored, kind="language-model"):
 
         With `return_counts`, it gives a second array: each sentence's tokens, `</s>` included.
         """
-        if isinstance(sentences, str | bytes | os.PathLike):
-            raise InputError(
-                "score_many takes a list of sentences, or an open file. For one sentence use "
-                "score, and for a path use evaluate."
-            )
+        _check_several(sentences, "score_many")
 
         def score_batch(batch: list[str]) -> np.ndarray:
             with self._files:
@@ -160,16 +157,23 @@ class LanguageModel(Stored, kind="language-model"):
         sums = np.hstack([np.empty((1 + return_counts, 0)), *found])
         return (sums[0], sums[1].astype(int)) if return_counts else sums[0]
 
+    def scores(self, sentences: Iterable[Sentence]) -> Scores:
+        """Every figure for every token of these sentences, each scored on its own, as arrays."""
+        _check_several(sentences, "scores")
+        lines = list(map(as_line, sentences))
+        with self._files:
+            scores = string_scores(self, lines)
+            self._watch.add(self, lines, scores.text.tokens)
+        return scores
+
     def token_scores(self, sentence: Sentence) -> list[dict[str, Any]]:
         """A dict for each token, as `lmcore score --tokens` gives.
 
         Its keys are `token`, `log10`, `surprisal` (bits, with an unknown word's spelling), `order`,
         `unknown`, and `start` and `end`: the token was cut from `sentence[start:end]`.
         """
-        with self._files:
-            scored = Scored(self, [line := as_line(sentence)])
-            self._watch.add(self, [line], scored.corpus.tokens)
-            return scored.token_rows()[0]
+        lines = [as_line(sentence)]
+        return token_rows(self.scores(lines), lines, self.preprocessor)[0]
 
     def word_scores(
         self, words: Iterable[str], by: Iterable[Hashable] | None = None
@@ -183,9 +187,8 @@ class LanguageModel(Stored, kind="language-model"):
             by: A label for each word. The words with one label are read as one text, in their
                 order. Without labels, all are.
         """
-        with self._files:
-            found, totals = word_scores(self, words, by)
-            self._watch.check(self, totals)
+        found, unknown = word_scores(self, words, by)
+        self._watch.check(self, unknown)
         return found
 
     def full_scores(
@@ -220,10 +223,9 @@ class LanguageModel(Stored, kind="language-model"):
             unwrap: Join hard-wrapped lines into paragraphs. The default is that of `load`.
         """
         reading = Reading.parse(options | {"unwrap": self._unwrap if unwrap is None else unwrap})
-        totals = text_totals(self, text, reading)
-        with self._files:
-            self._watch.check(self, totals)
-        return totals.summary()
+        summary, unknown = text_summary(self, text, reading)
+        self._watch.check(self, unknown)
+        return summary
 
     def state(self, bos: bool = True) -> State:
         """The state at the start of a sentence, or with no history at all."""
@@ -359,6 +361,14 @@ class LanguageModel(Stored, kind="language-model"):
     def __repr__(self) -> str:
         name = self.recipe.get("smoother", {}).get("use", self.model.kind)
         return f"<LanguageModel: {name}, order {self.order}, {len(self.vocabulary):,} words>"
+
+
+def _check_several(sentences: object, method: str) -> None:
+    if isinstance(sentences, str | bytes | os.PathLike):
+        raise InputError(
+            f"{method} takes a list of sentences, or an open file. For one sentence use score, "
+            "and for a path use evaluate."
+        )
 
 
 def _one_sentence(sentence: Sentence) -> str:

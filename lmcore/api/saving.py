@@ -3,8 +3,8 @@
 import numpy as np
 
 from lmcore.api.model_files import FORMATS
-from lmcore.api.scoring import TextModel
 from lmcore.base.errors import InputError
+from lmcore.components.unknown_words import TextModel
 from lmcore.formats.kenlm.layout import MOST_BITS
 from lmcore.storage import container
 from lmcore.storage.files import PathLike

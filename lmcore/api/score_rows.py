@@ -11,12 +11,13 @@ from typing import IO, Any, Self
 
 from lmcore.api.language_model import LanguageModel
 from lmcore.api.loading import load
-from lmcore.api.scored import LINE_COLUMNS, Scored, finite
-from lmcore.api.scoring import Totals
+from lmcore.api.scoring import LINE_COLUMNS, line_rows, string_scores, token_rows
 from lmcore.api.word_scores import WORD_COLUMNS, word_scores
 from lmcore.base.errors import InputError
 from lmcore.base.escaping import for_spreadsheet
 from lmcore.components.registry import with_files
+from lmcore.components.scores import finite
+from lmcore.components.unknown_words import UnknownWords
 from lmcore.storage.snapshot import Stamp, unchanged
 from lmcore.text.records import Batch, Faults, Parsing
 from lmcore.text.tables import Column, Table
@@ -32,20 +33,22 @@ class RowFormat:
     """Goes before the names of the fields that a record gains."""
     parsing: Parsing = field(default_factory=Parsing)
 
-    def rows(self, lm: LanguageModel, batch: Batch) -> tuple[str, Totals, Faults]:
-        """The output for a batch, the totals of its text, and what could not be scored."""
+    def rows(self, lm: LanguageModel, batch: Batch) -> tuple[str, UnknownWords, Faults]:
+        """The output for a batch, its unknown words, and what could not be scored."""
         names = LINE_COLUMNS + ("scores",) * self.per_token
         parsing = replace(self.parsing, new_fields=tuple(self.prefix + name for name in names))
         found, faults = parsing.texts(batch)
         texts = {at: text for at, text in found.items() if text is not None}
-        scored = Scored(lm, list(texts.values()), batch.source, batch.first)
+        scores = string_scores(lm, list(texts.values()), batch.source, batch.first)
+        unknown = UnknownWords.of(scores.text)
+        by_token = token_rows(scores, texts.values(), lm.preprocessor) if self.per_token else []
         if self.per_token and not self.as_json and not batch.is_json:
             numbers = [batch.first + at for at in texts]
-            return _token_table(numbers, scored.token_rows()), scored.totals(), faults
+            return _token_table(numbers, by_token), unknown, faults
 
-        own = scored.line_rows()
+        own = line_rows(scores)
         if self.per_token:
-            for row, tokens in zip(own, scored.token_rows(), strict=True):
+            for row, tokens in zip(own, by_token, strict=True):
                 row["scores"] = tokens
         rows = dict.fromkeys(found, dict.fromkeys(names)) | dict(zip(texts, own, strict=True))
         if batch.is_json:
@@ -54,7 +57,7 @@ class RowFormat:
             output = list(map(_json, rows.values()))
         else:
             output = ["\t".join(map(_cell, row.values())) for row in rows.values()]
-        return "".join(line + "\n" for line in output), scored.totals(), faults
+        return "".join(line + "\n" for line in output), unknown, faults
 
     def _spliced(self, record: str, row: dict[str, Any]) -> str:
         """The record with the new fields. Its own bytes are untouched."""
@@ -63,7 +66,7 @@ class RowFormat:
 
     def write_words(
         self, lm: LanguageModel, table: Table, words: Column, by: list[Column], file: IO[str]
-    ) -> Totals:
+    ) -> UnknownWords:
         """Write a table's rows with WORD_COLUMNS added, in its own dialect or as JSON."""
         assert table.header
         header, cells = table.header.cells, table.grid()
@@ -77,20 +80,20 @@ class RowFormat:
             raise InputError(f"{table.source}: for --json, each column needs a name of its own")
         at, places = table.place(words), [table.place(column) for column in by]
         labels = [tuple(row[place].strip() for place in places) for row in cells]
-        found, totals = word_scores(lm, [row[at] for row in cells], labels)
+        found, unknown = word_scores(lm, [row[at] for row in cells], labels)
         scores = zip(*(map(finite, column.tolist()) for column in found.values()), strict=True)
         rows = zip(cells, scores, strict=True)
         if self.as_json:
             records = (zip(header + new, [*row, *more], strict=True) for row, more in rows)
             file.writelines(_json(dict(record)) + "\n" for record in records)
-            return totals
+            return unknown
         writer = csv.writer(file, lineterminator="\n", **table.dialect)
         writer.writerow(header + new)
         for row, more in rows:
             writer.writerow(
                 [*row[:at], for_spreadsheet(row[at]), *row[at + 1 :], *map(_cell, more)]
             )
-        return totals
+        return unknown
 
 
 @dataclass(frozen=True)
@@ -120,7 +123,7 @@ class WorkerModel:
         pickled = pickle.dumps(lm) if lm._file else b""
         return cls(path.resolve(), before, pickled, tuple(pairs), files)
 
-    def rows(self, row_format: RowFormat, batch: Batch) -> tuple[str, Totals, Faults]:
+    def rows(self, row_format: RowFormat, batch: Batch) -> tuple[str, UnknownWords, Faults]:
         """`RowFormat.rows`, with the model that this process has loaded."""
         return row_format.rows(_loaded(self), batch)
 

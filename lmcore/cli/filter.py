@@ -70,9 +70,9 @@ def filter_records(
         if not one_line:
             warn_before_scoring(files, lm.preprocessor)
         job.write(files, output)
-    job.totals.warn_of_unknown_words(lm, name=model if general else None)
+    job.unknown.warn(lm, name=model if general else None)
     if general:
-        job.totals_against.warn_of_unknown_words(general, name=against)
+        job.unknown_against.warn(general, name=against)
     figure = "a difference in bits per character" if against else "bits per character"
     up_to = f", with {figure} up to {job.highest:.4f}" if job.kept else ""
     logger.info(f"Kept {job.kept:,} of {job.records:,} records{up_to}.")

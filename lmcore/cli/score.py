@@ -38,14 +38,13 @@ def perplexity(
     flags: TextFlags, model: o.ModelFile, texts: o.Texts, as_json: o.Json = False
 ) -> None:
     """Measure a model's perplexity on a text."""
-    from lmcore.api.scoring import text_totals
+    from lmcore.api.scoring import text_summary
 
     reading = flags.reading()
     with showing_progress():
         lm = flags.load(model)
-        totals = text_totals(lm, texts, reading)
-    totals.warn_of_unknown_words(lm)
-    found = totals.summary()
+        found, unknown = text_summary(lm, texts, reading)
+    unknown.warn(lm)
     if as_json:
         print(json.dumps(found))
         return
@@ -98,8 +97,8 @@ def score(
     unknown words spelt out, bits per character. A word gains: surprisal, entropy, unknown.
     """
     from lmcore.api.score_rows import RowFormat, WorkerModel
-    from lmcore.api.scored import LINE_COLUMNS, TOKEN_COLUMNS
-    from lmcore.api.scoring import Totals
+    from lmcore.api.scoring import LINE_COLUMNS, TOKEN_COLUMNS
+    from lmcore.components.unknown_words import UnknownWords
     from lmcore.storage.cluster import connect
     from lmcore.storage.outputs import Output
     from lmcore.storage.snapshot import stamp
@@ -126,7 +125,7 @@ def score(
     in_json = as_json or any(text.format is Format.JSON for text in files)
     kind = Output.JSON_SCORES if in_json else Output.SCORES
     check_output(output, [model, *files, *flags.paths()], kind)
-    before, lm, totals, faults = stamp(model), flags.load(model), Totals(), Faults()
+    before, lm, unknown, faults = stamp(model), flags.load(model), UnknownWords(), Faults()
     limits = line_limits(lm.preprocessor)
     if not one_line:
         warn_before_scoring(files, lm.preprocessor)
@@ -148,10 +147,10 @@ def score(
         for rows, found, unscored in apply(work, records):
             file.write(rows)
             file.flush()
-            totals.add(found)
+            unknown.add(found)
             faults.add(unscored)
         faults.report()
-    totals.warn_of_unknown_words(lm)
+    unknown.warn(lm)
 
 
 def _score_words(
@@ -178,8 +177,8 @@ def _score_words(
         table = replace(table, dialect={"delimiter": delimiter})
     lm = flags.load(model)
     with open_output(output, "wt") as file:
-        totals = row_format.write_words(lm, table, column, items, file)
-    totals.warn_of_unknown_words(lm)
+        unknown = row_format.write_words(lm, table, column, items, file)
+    unknown.warn(lm)
 
 
 @app.command()

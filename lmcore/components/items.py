@@ -8,15 +8,14 @@ from typing import Any
 import numpy as np
 
 from lmcore.base.errors import InputError
+from lmcore.components.scores import Scores
+from lmcore.components.unknown_words import UnknownWords
 from lmcore.model import Model
-from lmcore.ngrams.spelling import spelt_scores
 from lmcore.storage.files import display
 from lmcore.text.corpus import Corpus
-from lmcore.text.diagnosis import unknown_word_warning
 from lmcore.text.input import inputs
 from lmcore.text.preprocess import Preprocessor
-from lmcore.text.reader import encode_each
-from lmcore.text.vocabulary import UNK, Vocabulary
+from lmcore.text.reader import corpus_of_strings
 
 logger = logging.getLogger(__name__)
 
@@ -44,18 +43,9 @@ class Sentences:
     def log10(self, model: Model, preprocessor: Preprocessor) -> np.ndarray:
         """The log10 probability of each string by itself, with its unknown words spelt out."""
         if self._cut is None or self._cut[0] is not preprocessor:
-            piece, starts = encode_each(self.strings, preprocessor, self.name)
-            words = Vocabulary(np.frombuffer(piece.spelling, np.uint8))
-            self._cut = preprocessor, Corpus(words, piece.tokens, starts)
-            self._warn_of_mismatch(self._cut[1], model.vocabulary, preprocessor)
-        text = self._cut[1].recode(model.vocabulary)
-        return np.add.reduceat(spelt_scores(text, model.score(text)), text.documents[:-1])
-
-    def _warn_of_mismatch(self, raw: Corpus, known: Vocabulary, preprocessor: Preprocessor) -> None:
-        lacking = np.flatnonzero(known.ids(raw.vocabulary) == UNK).tolist()
-        unknown = {raw.vocabulary[word]: int(raw.frequencies[word]) for word in lacking}
-        tokens, ends = len(raw.positions), len(raw.sentences) - 1
-        if warning := unknown_word_warning(
-            unknown, tokens, known, preprocessor, _USUAL_UNKNOWN, sentences=ends
-        ):
-            logger.warning(f"In {self.name}: {warning}")
+            self._cut = preprocessor, corpus_of_strings(self.strings, preprocessor, self.name)
+            unknown = UnknownWords.of(self._cut[1].recode(model.vocabulary))
+            if warning := unknown.warning(model, preprocessor, _USUAL_UNKNOWN):
+                logger.warning(f"In {self.name}: {warning}")
+        scores = Scores.of(model, self._cut[1])
+        return scores.by_document(scores.log10_spelt)

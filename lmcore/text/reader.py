@@ -173,6 +173,14 @@ def encode_each(
     return piece, piece.lines[first_lines]
 
 
+def corpus_of_strings(
+    documents: Sequence[str], preprocessor: Preprocessor, source: str = "the text", line: int = 1
+) -> Corpus:
+    """A document for each string, in ids of its own. An error names `source` and `line`."""
+    piece, starts = encode_each(documents, preprocessor, source, line)
+    return Corpus(Vocabulary(np.frombuffer(piece.spelling, np.uint8)), piece.tokens, starts)
+
+
 def encode_documents(
     documents: Sequence[str], preprocessor: Preprocessor, vocabulary: Vocabulary
 ) -> Corpus:

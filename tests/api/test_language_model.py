@@ -46,8 +46,21 @@ def test_the_scoring_calls_agree(lm):
     assert lm.score("", bos=False, eos=False) == 0
 
 
+def test_scores_has_the_figures_of_the_other_calls(lm):
+    lines = ["d0 n0", "d0 new"]
+    scores = lm.scores(iter(lines))
+    assert scores.tokens == ["<s>", "d0", "n0", "</s>", "<s>", "d0", "new", "</s>"]
+    assert scores.characters.tolist() == [0, 2, 2, 0, 0, 2, 3, 0]
+    columns = (x[scores.scored].tolist() for x in (scores.log10, scores.orders, scores.unknown))
+    assert list(zip(*columns, strict=True)) == [row for x in lines for row in lm.full_scores(x)]
+    assert scores.by_document(scores.log10).tolist() == lm.score_many(lines).tolist()
+    assert scores.summary() == pytest.approx(lm.evaluate(lines))
+    assert scores.summary()["perplexity"] == pytest.approx(10 ** (-sum(map(lm.score, lines)) / 6))
+    assert lm.scores([]).summary()["perplexity"] is None
+
+
 def test_one_string_is_not_taken_for_a_list_of_them(lm):
-    for call in (lm.score_many, lm.distributions):
+    for call in (lm.score_many, lm.scores, lm.distributions):
         with pytest.raises(lmcore.InputError, match="takes a list"):
             call("d0 n0")
 

@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 
 import lmcore
+from lmcore.api import loading
 from lmcore.storage import container
 from lmcore.testing import toy_sentences
 
@@ -121,6 +122,19 @@ def test_a_model_that_is_built_on_a_loaded_one_notices_too(path):
     for each in built:
         with pytest.raises(**OVERWRITTEN):
             each.score("d0 n0")
+
+
+@pytest.mark.parametrize("command", ["score", "perplexity", "filter --keep 1"])
+def test_a_command_stops_when_its_model_is_overwritten(path, cli, monkeypatch, command):
+    def load_and_shorten(*arguments, **options):
+        lm = load(*arguments, **options)
+        shorten(path)
+        return lm
+
+    load = loading.load
+    monkeypatch.setattr(loading, "load", load_and_shorten)
+    outcome = cli(*command.split(), path, "-", stdin="d0 n0\n")
+    assert (outcome.status, outcome.out) == (2, "") and "was overwritten" in outcome.err
 
 
 def test_a_pickle_keeps_what_was_changed(path):
