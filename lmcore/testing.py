@@ -38,6 +38,11 @@ from lmcore.text.sources import Text
 from lmcore.text.vocabulary import BOS, EOS, UNK, Vocabulary
 from lmcore.thesaurus import Thesaurus
 
+_ENGLISH = (  # for sources that go by spelling or meaning, which the toy words lack
+    "the big dog and the large cat were walking and talking near a small house",
+    "a little child walked and talked with a man and a woman about tea and coffee",
+)
+
 
 def toy_sentences(count: int, seed: int = 0) -> list[str]:
     """Seeded text with word classes, Zipf's law and topics. Blank lines end its documents."""
@@ -193,7 +198,7 @@ def _check_smoother(smoother: Smoother) -> list[str]:
 
 
 def _check_source(source: SimilaritySource, text: Text | None) -> list[str]:
-    raw = read_corpus([*toy_sentences(600), *_listed_words(source)] if text is None else text)
+    raw = read_corpus(text or [*toy_sentences(600), *_ENGLISH, *_listed_words(source)])
     corpus = raw.recode(Vocabulary.by_frequency(raw.vocabulary.words, raw.frequencies))
     data, again = (
         Training(corpus, read_corpus(toy_sentences(100, seed=1)) if text is None else None)
@@ -207,7 +212,7 @@ def _check_source(source: SimilaritySource, text: Text | None) -> list[str]:
     if (first.weights != second.weights).nnz:
         raise ConformanceError("two builds differ. Seed anything random with data.seed.")
     if not first.weights.nnz and source.name != defaults.CONTROL_SOURCE:
-        advice = "" if text else " If it knows only real words, give it some with --text FILE."
+        advice = "" if text else " Give it words that it knows with --text FILE."
         raise ConformanceError(f"it finds no neighbour for any word.{advice}")
     return [
         "its similarities are finite and not negative, and no word is its own neighbour",
@@ -217,7 +222,7 @@ def _check_source(source: SimilaritySource, text: Text | None) -> list[str]:
 
 
 def _listed_words(source: SimilaritySource) -> Iterator[str]:
-    """Some entries of the files that it reads, each with its neighbours: the toy text has none."""
+    """Some entries of the files that it reads, each in a line with its neighbours."""
     for each in (source, *source.values()):
         if isinstance(each, FileSource):
             listed = each.entries().top(5)

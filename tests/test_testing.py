@@ -141,16 +141,21 @@ class Drinks(SimilaritySource):
     name = "drinks"
 
     def build(self, data):
-        return Thesaurus.from_pairs(data.vocabulary, [("tea", "coffee", 1.0)])
+        return Thesaurus.from_pairs(data.vocabulary, [("thé", "café", 1.0)])
 
 
 def test_a_source_must_find_a_neighbour_unless_it_is_the_control(cli, tmp_path):
     with pytest.raises(ConformanceError, match=r"no neighbour.*--text"):
         check_component(Drinks())
-    assert "neighbours for" in check_component(Drinks(), ["tea or coffee"])[-1]
+    assert "neighbours for" in check_component(Drinks(), ["thé ou café"])[-1]
     assert cli("plugins", "--check", "none").status == 0
     (tmp_path / "a.txt").write_text("walked walking talked talking\n")
     assert "of 4" in cli("plugins", "--check", "spelling", "--text", tmp_path / "a.txt").out
+
+
+def test_the_manuals_source_passes(cli, project):
+    plugin = project / "examples" / "package" / "lmcore_example.py"
+    assert "endings passes" in cli("plugins", "--check", "endings", "--plugin", plugin).out
 
 
 def test_a_thesaurus_file_is_tried_on_its_own_words(cli, tmp_path):
