@@ -41,11 +41,11 @@ class Hedged(lmcore.Smoother):
     """The smoother to improve."""
 
     def fit(self, data):
-        parts = self.base, lmcore.Smoother.parse({"use": "kneser-ney", "order": 2})
-        base, short = (10 ** data.tuning.fit(part).score(data.tuning.valid) for part in parts)
+        both = self.base, lmcore.Smoother.parse({"use": "kneser-ney", "order": 2})
+        base, short = (10 ** data.tuning.fit(each).score(data.tuning.valid) for each in both)
         weights = np.linspace(0, 1, 21)
         best = max(weights, key=lambda w: np.log((1 - w) * base + w * short).sum())
-        return TwoOrders(*map(data.fit, parts), float(best))
+        return TwoOrders(*map(data.fit, both), float(best))
 
 
 class Endings(lmcore.SimilaritySource):

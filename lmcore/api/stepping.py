@@ -189,10 +189,8 @@ class Stepper:
                 row = state[i : i + 1]
                 row[:] = np.frombuffer(text, row.dtype, row.size, at).reshape(row.shape)
                 at += row.nbytes
-            texts[i], unread[i] = (
-                text[at:],
-                (len(text) - at) // _ID - unpacked(text[_ID : 2 * _ID])[0],
-            )
+            texts[i] = text[at:]
+            unread[i] = len(texts[i]) // _ID - unpacked(text[_ID : 2 * _ID])[0]
         return texts, unread, states
 
     def _joined(self, texts: Sequence[bytes]) -> Corpus:
