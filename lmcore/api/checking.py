@@ -133,7 +133,7 @@ def _check_binary(model: KenLMBinary, tolerance: float, found: Findings) -> None
 
 def _check_sums(model: BackoffModel, links: np.ndarray, tolerance: float, found: Findings) -> None:
     trie = model.trie
-    totals = np.concatenate([[], *(part.totals for part in masses(model, links))])
+    totals = np.concatenate([[], *(order.totals for order in masses(model, links))])
     errors = np.nan_to_num(abs(totals - 1), nan=np.inf)
     examined = trie.words[: len(totals)] != EOS  # nothing follows the end of a sentence
     if len(totals) and model.log10[UNK] == -np.inf and trie.children[UNK] == trie.children[UNK + 1]:

@@ -234,8 +234,8 @@ def _rebuild(value: Any, arrays: list[np.ndarray], objects: list[Stored]) -> Any
     if tag == "csr":
         from scipy.sparse import csr_array
 
-        *parts, shape = _rebuild(inner, arrays, objects)
-        matrix = csr_array(tuple(parts), shape=tuple(shape))
+        *vectors, shape = _rebuild(inner, arrays, objects)
+        matrix = csr_array(tuple(vectors), shape=tuple(shape))
         matrix.check_format(full_check=True)  # scipy's own loops trust their indices
         return matrix
     return {"array": arrays, "object": objects}[tag][inner]  # type: ignore[index]
