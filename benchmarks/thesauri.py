@@ -10,8 +10,8 @@ import tempfile
 import time
 from pathlib import Path
 
-from lmcore import Evaluator, SimilaritySource, Smoother
-from lmcore.api.trainer import TrainOptions, read_training
+from lmcore import Evaluator, SimilaritySource, Smoother, Training
+from lmcore.held_out.splits import CorpusOptions, read_splits
 from lmcore.similarity.matching import Matcher
 from lmcore.text.reader import read_corpus
 from lmcore.workbench.quality import correlation, inverse_ranks, read_ratings
@@ -25,7 +25,8 @@ def row(*cells):
 
 
 def load(folder):
-    data = read_training(folder / "train.txt", TrainOptions(), folder / "valid.txt")
+    texts = folder / "train.txt", folder / "valid.txt", None
+    data = Training(read_splits(*texts, CorpusOptions(), "tune"))
     return data, read_corpus(folder / "test.txt").recode(data.vocabulary)
 
 

@@ -3,9 +3,9 @@ import pytest
 from scipy.sparse import csr_array, random_array
 
 from lmcore import Thesaurus, Vocabulary
-from lmcore.api.trainer import TrainOptions, read_training
 from lmcore.similarity.pairs import lookup, pair_counts
 from lmcore.storage import container
+from training_text import training_of
 
 WORDS = Vocabulary.of(["thé", "café", "eau", "vin"])
 PAIRS = [("thé", "eau", 0.2), ("thé", "café", 0.9), ("thé", "vin", 0.2), ("eau", "vin", 1)]
@@ -54,7 +54,7 @@ def test_it_survives_saving(tmp_path):
 
 
 def test_windows_stay_inside_sentences():
-    data = read_training(["a b c d", "a c"], TrainOptions())
+    data = training_of(["a b c d", "a c"])
     counts, at = pair_counts(data, 2).toarray(), data.vocabulary.index
     assert counts[at["a"], at["c"]] == 2
     assert counts[at["a"], at["d"]] == counts[at["d"], at["a"]] == 0

@@ -48,7 +48,7 @@ def test_only_the_defaults_name_a_plugin():
     }
     # The law of word counts and the kind of a saved model share a name with a classifier.
     found = {(f, name) for f, name in found if not f.startswith("lmcore/words/")}
-    found -= {("lmcore/api/language_model.py", "language-model")}
+    found -= {(f"lmcore/api/{f}.py", "language-model") for f in ("language_model", "model_files")}
     assert {file for file, _ in found} == {"lmcore/base/defaults.py"}
 
 

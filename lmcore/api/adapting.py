@@ -13,12 +13,14 @@ from lmcore.api.loading import load
 from lmcore.base.errors import InputError
 from lmcore.base.threads import blocks
 from lmcore.components.scores import Scores
+from lmcore.held_out.finished import refuse_if_seen
 from lmcore.model import Histories, Model, perplexity_of
 from lmcore.ngrams.backoff import BackingOff, BackoffModel
 from lmcore.ngrams.linear import LinearMixture
 from lmcore.ngrams.pruning import entropy_prune
 from lmcore.ngrams.sampling import sampled_text
 from lmcore.storage.files import PathLike
+from lmcore.storage.snapshot import mapped_files
 from lmcore.text.corpus import Corpus
 from lmcore.text.preprocess import Preprocessor
 from lmcore.text.reader import read_corpus
@@ -52,7 +54,8 @@ def prune(
             "count pruning (the option prune), mix with --static first if it is a mixture, or use "
             "lmcore distill with --size."
         ) from None
-    pruned = entropy_prune(table, threshold, size)
+    with mapped_files(model):
+        pruned = entropy_prune(table, threshold, size)
     how = {"threshold": threshold} if size is None else {"size": size}
     return LanguageModel(pruned, model.preprocessor, {**model.recipe, "pruned": how})
 
@@ -74,8 +77,9 @@ def mix(
     """
     check_mix(models, valid is not None, weights)
     loaded = [opened(model) for model in models]
-    mixed, _ = _interpolated(loaded, valid if weights is None else None, weights)
-    return as_static(mixed) if static else mixed
+    with mapped_files(loaded):
+        mixed, _ = _interpolated(loaded, valid if weights is None else None, weights)
+        return as_static(mixed) if static else mixed
 
 
 def mix_with_report(
@@ -84,8 +88,8 @@ def mix_with_report(
     weights: Sequence[float] | None,
     static: bool,
     reading: Reading,
-) -> tuple[LanguageModel, dict[str, Any]]:
-    """`mix`, and the `figures` of the "models", the "mixture" and any "static" form."""
+) -> tuple[LanguageModel, dict[str, Any], Corpus | None]:
+    """`mix`; the `figures` of the "models", the "mixture" and any "static" form; and the text."""
     mixed, text = _interpolated(models, valid, weights, reading)
     shared = np.all([_known(lm.model, text) for lm in models], axis=0) if text else None
     report: dict[str, Any] = {
@@ -96,10 +100,11 @@ def mix_with_report(
         "mixture": figures(mixed.model, text, shared),
     }
     if not static:
-        return mixed, report
+        return mixed, report, text
     table = as_static(mixed)
     nats = divergence(mixed.model, table.model)
-    return table, report | {"static": {"divergence": nats, **figures(table.model, text, shared)}}
+    report["static"] = {"divergence": nats, **figures(table.model, text, shared)}
+    return table, report, text
 
 
 def _interpolated(
@@ -115,6 +120,8 @@ def _interpolated(
         preprocessor = replace(preprocessor, normalize=False)
     text = None if valid is None else read_corpus(valid, preprocessor, reading)
     if text and weights is None:
+        for number, lm in enumerate(models, 1):
+            refuse_if_seen(lm.model, f"model {number}", text, "validation", None)
         mixture = mixture.fitted(text)
     recipe = {"mixed": [lm.recipe for lm in models], "weights": mixture.weights}
     return LanguageModel(mixture, preprocessor, recipe), text
@@ -190,4 +197,4 @@ def divergence(exact: Model, other: Model, tokens: int = 500, seed: int = 0) -> 
 
 def opened(model: Source) -> LanguageModel:
     """The model itself, or the one at this path."""
-    return model if isinstance(model, LanguageModel) else load(model, verify=True)
+    return model if isinstance(model, LanguageModel) else load(model, copy=True)

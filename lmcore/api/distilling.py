@@ -10,6 +10,7 @@ from lmcore.api.language_model import LanguageModel
 from lmcore.base.errors import InputError
 from lmcore.ngrams.distilling import base_table, distilled
 from lmcore.ngrams.pruning import entropy_prune
+from lmcore.storage.snapshot import mapped_files
 from lmcore.text.corpus import Corpus
 from lmcore.text.reader import read_corpus
 from lmcore.text.sources import Text
@@ -31,7 +32,8 @@ def distill(
     """
     teacher = opened(model)
     text = None if valid is None else read_corpus(valid, teacher.preprocessor)
-    return distill_with_report(teacher, size, text, seed)[0]
+    with mapped_files(teacher):
+        return distill_with_report(teacher, size, text, seed)[0]
 
 
 def distill_with_report(

@@ -2,6 +2,7 @@
 
 from collections.abc import Hashable, Iterable, Iterator
 from itertools import accumulate
+from typing import Any
 
 import numpy as np
 
@@ -42,7 +43,7 @@ def word_scores(
             scores, token_spans(scores, strings, lm.preprocessor), batch, cells
         )
         entropy = entropies(lm.model, Histories(scores.text, places))
-        columns = scores.surprisal[places], entropy, scores.unknown[places], 1
+        columns: tuple[Any, ...] = scores.surprisal[places], entropy, scores.unknown[places], 1
         for total, values in zip(sums, columns, strict=True):
             np.add.at(total, rows, values)
         counted.add(UnknownWords.of(scores.text))

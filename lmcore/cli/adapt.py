@@ -68,8 +68,9 @@ def mix(
     static = format_to_write(save, quantize) is not Kind.MODEL or static
     with showing_progress():
         opened = [flags.load_to_save(model) for model in models]
-        mixed, report = mix_with_report(opened, valid or None, given, static, reading)
+        mixed, report, text = mix_with_report(opened, valid or None, given, static, reading)
         mixed.save(save, quantize=quantize)
+        report.get("static", {}).update(_as_saved(save, quantize, text))
     report["models"] = [
         {"model": str(path), **row} for path, row in zip(models, report["models"], strict=True)
     ]
@@ -131,6 +132,7 @@ def prune(
         pruned = adapting.prune(lm, threshold=threshold, size=size)
         pruned.save(save, quantize=quantize)
         before, after = (adapting.figures(one.model, text) for one in (lm, pruned))
+        after |= _as_saved(save, quantize, text)
     report = {"before": before, "after": after}
     _report(report, report.items(), as_json, save)
 
@@ -171,8 +173,17 @@ def distill(
         text = read_corpus(valid, teacher.preprocessor, reading) if valid else None
         table, report = distill_with_report(teacher, size, text, seed)
         table.save(save, quantize=quantize)
+        report["student"] |= _as_saved(save, quantize, text)
     rows = [(base_name(teacher) if name == "base" else name, row) for name, row in report.items()]
     _report(report, rows, as_json, save)
+
+
+def _as_saved(save: Path, quantize: int | None, text: Any) -> dict[str, Any]:
+    """The figures of a quantised file, which differ from those of the table that was written."""
+    from lmcore.api.adapting import figures
+    from lmcore.api.loading import load
+
+    return figures(load(save).model, text) if quantize and text else {}
 
 
 def _parse_weights(text: str) -> list[float]:

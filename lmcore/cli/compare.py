@@ -98,7 +98,8 @@ def _compare(
     save_models: Path | None = None,
 ) -> None:
     """`files` has a path for each of "csv", "html" and "latex" that is wanted."""
-    from lmcore.experiment.run import Interrupted, open_experiment, run_experiment
+    from lmcore.experiment.opening import open_experiment
+    from lmcore.experiment.run import Interrupted, run_experiment
     from lmcore.storage.outputs import Output
     from lmcore.storage.writing import check_output, output_folder
 

@@ -56,12 +56,14 @@ def _source(
 def _training(
     texts: list[Path] | None, flags: TextFlags, min_count: int, seed: int
 ) -> "Training | None":
-    from lmcore.api.trainer import TrainOptions, read_training
+    from lmcore.components.training import Training
+    from lmcore.held_out.splits import CorpusOptions, read_splits
     from lmcore.text.vocabulary import Vocabulary
 
     if not texts:
         return None
-    data = read_training(texts, TrainOptions.parse(flags.options() | {"seed": seed}))
+    options = CorpusOptions.parse(flags.options())
+    data = Training(read_splits(texts, None, None, options, "count", seed=seed), seed=seed)
     if min_count == 1:
         return data
     # Recoding keeps the rare words in `original`, where the text's sketch needs them.

@@ -2,7 +2,7 @@
 
 import logging
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 from typer import Option
@@ -65,7 +65,8 @@ def train(
     seed: Annotated[int | None, Option(help="Seed of anything random.")] = None,
 ) -> None:
     """Train a model on text, on counts, or as an experiment file describes it."""
-    from lmcore.api.trainer import TrainOptions, choose_smoother, train_to_file
+    from lmcore.api.trainer import TrainOptions, train_to_file
+    from lmcore.components.smoother import choose_smoother
     from lmcore.storage.outputs import Output
     from lmcore.storage.writing import check_output
 
@@ -76,10 +77,10 @@ def train(
         parts = prune.replace(",", " ").split()
         table["prune"] = [int(part) if part.isdecimal() else part for part in parts]
     inputs = [*texts, *(valid or []), vocabulary, *flags.paths()]
-    read = None
+    text: Any = texts
     if texts[0].suffix == ".toml" or model:
-        from lmcore.experiment.one_model import one_model
-        from lmcore.experiment.run import open_experiment
+        from lmcore.experiment.opening import open_experiment
+        from lmcore.experiment.run import one_model
         from lmcore.experiment.settings import CorpusSettings
 
         if len(texts) > 1 or smoother:
@@ -89,20 +90,21 @@ def train(
         if given.get("counts"):
             raise InputError("an experiment file names text: leave out --counts")
         own = {k: v for k, v in given.items() if k == "seed" or k in CorpusSettings.model_fields}
-        experiment = open_experiment(texts[0], **own, **o.given(valid=valid or None))
+        experiment = open_experiment(
+            texts[0], **own, **o.given(valid=valid or None, vocabulary=vocabulary)
+        )
         inputs += experiment.paths()
         check_output(save, filter(None, inputs), Output.MODEL)
         with showing_progress():
-            row, read = one_model(experiment, model)
-        chosen = choose_smoother(row, table, experiment.settings.plugins)
-        given = o.given(min_count=experiment.corpus.min_count) | given
-        texts, valid = [], None
+            row, text = one_model(experiment, model)
+        chosen = choose_smoother(row, table, experiment.registry)
+        given["seed"], valid = experiment.settings.run_seeds[0], None
     else:
-        chosen = choose_smoother(defaults.SMOOTHER, table, flags.plugins)
+        chosen = choose_smoother(defaults.SMOOTHER, table, flags.registry())
     options = TrainOptions.parse(given)
     check_output(save, filter(None, [*inputs, *chosen.paths()]), Output.MODEL)
     with showing_progress():
-        description = train_to_file(save, texts, chosen, options, valid, vocabulary, read, quantize)
+        description = train_to_file(save, text, chosen, options, valid, vocabulary, quantize)
     logger.info(f"Saved {save}: {description}.")
 
 

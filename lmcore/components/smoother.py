@@ -1,11 +1,13 @@
 """The Smoother contract."""
 
+from pathlib import Path
 from typing import Any, ClassVar, get_args
 
 from pydantic import Field, model_validator
 
 from lmcore.base.limits import MAX_ORDER
 from lmcore.components.base import Component, as_table
+from lmcore.components.registry import Registry
 from lmcore.components.training import Training
 from lmcore.model import Model
 from lmcore.text.preprocess import Preprocessor
@@ -19,8 +21,7 @@ class Smoother(Component):
 
     Class attributes:
         fits_weights: Set it to True if `fit` reads `data.tuning`.
-        may_be_arpa: Set it to False if the model has no exact ARPA form, so that `train` can refuse
-            before it starts.
+        may_be_arpa: False if the model has no exact ARPA form: `train` then refuses at once.
     """
 
     kind = "smoother"
@@ -42,6 +43,11 @@ class Smoother(Component):
         """The text settings of a model that was trained elsewhere, if it has any."""
         return None
 
+    def is_finished(self, data: Training) -> bool:
+        """Whether its model was trained elsewhere: it names a file, and brings its own words."""
+        names_file = any(isinstance(value, Path) for _, value in self)
+        return names_file and data.fit(self).vocabulary is not data.vocabulary
+
     def smoothers(self) -> "list[Smoother]":
         """This smoother and all those nested in it."""
         return [self, *(value for value in self.values() if isinstance(value, Smoother))]
@@ -55,20 +61,55 @@ class Smoother(Component):
         return max(smoother.order for smoother in self.smoothers())
 
     def memory_needed(self, tokens: int) -> int:
-        """An estimate of the peak bytes that `fit` takes in memory, on so many tokens."""
+        """An estimate of the peak bytes that `fit` takes in memory, on a text of this length."""
         return tokens * (16 + 16 * self.highest_order())
 
     def memory_needed_on_disk(self, tokens: int) -> int | None:
-        """The same if `data.workspace` is on disk, or None if `fit` cannot work that way.
-
-        With 0, the text is on disk too. Otherwise only counts, back-off tables and patterns are.
-        """
+        """The same with counts and tables on disk: 0 if the text may be too, None if none may."""
         return None
 
     @model_validator(mode="before")
     @classmethod
     def _pass_order_down(cls, options: Any) -> Any:
         return pass_order_down(cls, options, None)
+
+
+def checked_fit(smoother: Smoother, data: Training, picked: bool = False) -> Model:
+    """`data.fit(smoother)`, unless a finished model in it has seen the held-out text.
+
+    A smoother that will be `picked` among others on validation text uses that text too.
+    """
+    for each in smoother.smoothers():
+        if each.is_finished(data):
+            name = ", ".join(path.name for path in each.paths()) or "the trained model"
+            data.check_finished(each, name, picked or smoother.needs_validation())
+    return data.fit(smoother)
+
+
+def choose_smoother(smoother: Any, options: dict[str, Any], registry: Registry) -> Smoother:
+    """The smoother for a name, a table or a `Smoother`. `options` replace its own."""
+    if isinstance(smoother, Smoother):
+        if not options:
+            return smoother
+        smoother = smoother.recipe() | {"use": type(smoother)}
+    table = as_table(smoother)
+    return Smoother.parse(
+        _merged(table, options) if isinstance(table, dict) else table, registry=registry
+    )
+
+
+def _merged(table: dict[str, Any], options: dict[str, Any]) -> dict[str, Any]:
+    """A copy of the table with these options set, in nested tables too."""
+    table = dict(table)
+    if "order" in options:  # nested smoothers that shared the old order take the new one
+        for name, inner in table.items():
+            if isinstance(inner, dict) and inner.get("order", 0) == table.get("order"):
+                table[name] = _merged(inner, {"order": options["order"]})
+    for name, value in options.items():
+        inner = table.get(name)
+        refines = isinstance(inner, dict) and isinstance(value, dict) and "use" not in value
+        table[name] = _merged(inner, value) if refines else value  # type: ignore[arg-type]
+    return table
 
 
 def pass_order_down(cls: type[Component], options: Any, default: int | None) -> Any:

@@ -28,7 +28,7 @@ class SimilaritySource(Component):
         raise NotImplementedError(f"{type(self).__name__} defines no build method")
 
     def new_words(self, data: Training, most: int) -> list[str]:
-        """Up to so many words that `data.vocabulary` lacks and `build` could find neighbours for.
+        """Up to `most` words that `data.vocabulary` lacks and `build` could find neighbours for.
 
         They are distinct tokens under `data.preprocessor`, the likeliest to be of use first.
         """
@@ -47,5 +47,5 @@ class SimilaritySource(Component):
         return getattr(self, "k", None) or default
 
     def with_length(self, length: int) -> Self:
-        """This source, asked for so many neighbours. Override it if that changes the search."""
+        """This source, asked for `length` neighbours. Override it if that changes the search."""
         return self

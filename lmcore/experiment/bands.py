@@ -35,8 +35,8 @@ class FrequencyBands(Evaluator):
         impossible = np.isneginf(scores)
         columns: list[np.ndarray] = []
         for band in range(len(BANDS)):
-            part = scored & (bands == band)
-            sums = part, np.where(part & ~impossible, scores, 0), part & impossible
+            inside = scored & (bands == band)
+            sums = inside, np.where(inside & ~impossible, scores, 0), inside & impossible
             columns += map(test.sum_by_sentence, sums)
         return np.column_stack(columns)
 

@@ -11,6 +11,8 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from pydantic import BaseModel
+
 from lmcore.base import defaults
 from lmcore.base.errors import InputError, did_you_mean
 from lmcore.base.limits import MAX_ORDER
@@ -18,8 +20,8 @@ from lmcore.components.base import Component, as_table
 from lmcore.components.evaluator import Evaluator
 from lmcore.components.registry import Registry, describe_error, with_files
 from lmcore.components.smoother import Smoother, with_order
+from lmcore.components.source import SimilaritySource
 from lmcore.experiment.bands import FrequencyBands
-from lmcore.experiment.controls import control_of
 from lmcore.experiment.settings import CorpusSettings, Settings
 from lmcore.options import listed
 from lmcore.storage.files import PathLike, open_bytes
@@ -32,8 +34,8 @@ _EXAMPLE_MODEL = f'[models.kn] with use = "{defaults.SMOOTHER}"'
 
 
 @dataclass(frozen=True)
-class Candidate:
-    """One row to fit: a model of the file, or one point of its grid."""
+class Row:
+    """One row of the table: a model of the file, or one point of its grid."""
 
     model: str
     """The name of its table in the file."""
@@ -65,7 +67,7 @@ class Experiment:
     settings: Settings
     registry: Registry
     evaluators: list[Evaluator]
-    candidates: list[Candidate]
+    rows: list[Row]
 
     @property
     def corpus(self) -> CorpusSettings:
@@ -77,34 +79,34 @@ class Experiment:
         return [*self.evaluators, FrequencyBands()]
 
     @cached_property
-    def fitted(self) -> list[Candidate]:
+    def fitted(self) -> list[Row]:
         """All that a run fits, in order. A control that is no row follows the first to need it."""
-        found, keys = [], {row.smoother.key() for row in self.candidates}
-        for row in self.candidates:
+        found, keys = [], {row.smoother.key() for row in self.rows}
+        for row in self.rows:
             found.append(row)
             if row.control and row.control.key() not in keys:
                 keys.add(row.control.key())
                 name = f"{row.name} with {defaults.CONTROL_SOURCE}"
-                found.append(Candidate(name, {}, False, row.control, only_control=True))
+                found.append(Row(name, {}, False, row.control, only_control=True))
         return found
 
     def smoother(self, name: str | None = None) -> Smoother:
         """A model, or a point of a grid, by its name. The only one needs no name."""
-        named = {candidate.name: candidate.smoother for candidate in self.candidates}
+        named = {row.name: row.smoother for row in self.rows}
         if name is None and len(named) == 1:
-            return self.candidates[0].smoother
+            return self.rows[0].smoother
         if name in named:
             return named[name]
         if name is None:
             raise InputError(f"name one of the experiment's models: {', '.join(named)}")
-        if points := [row.name for row in self.candidates if row.model == name]:
+        if points := [row.name for row in self.rows if row.model == name]:
             raise InputError(
                 f"'{name}' is a grid with no pick. Name one of its points: {' '.join(points)}"
             )
         raise InputError(f"the experiment has no model '{name}'. {did_you_mean(name, named)}")
 
     def components(self) -> list[Component]:
-        return [*self.evaluators, *(part for row in self.candidates for part in row.components())]
+        return [*self.evaluators, *(each for row in self.rows for each in row.components())]
 
     def paths(self) -> list[Path]:
         """Every file and folder that a run reads."""
@@ -147,7 +149,7 @@ def _hint(text: str, message: str) -> str:
 
 
 def parse_experiment(document: dict[str, Any], folder: Path, source: str) -> Experiment:
-    """Validate a document. The parts are parsed one by one, so that no fault hides another."""
+    """Validate a document. Its tables are parsed one by one, so that no fault hides another."""
     faults: list[str] = []
     document = _with_nfc_names(document)
 
@@ -180,7 +182,7 @@ def parse_experiment(document: dict[str, Any], folder: Path, source: str) -> Exp
                 raise InputError(f"{where}: '{evaluator.name}' is listed twice")
             evaluators[evaluator.name] = evaluator
 
-    candidates: list[Candidate] = []
+    rows: list[Row] = []
     models = document["models"] if isinstance(document.get("models"), dict) else {}
     for model, written in models.items():
         with collecting(where := f"models.{model}"):
@@ -194,15 +196,15 @@ def parse_experiment(document: dict[str, Any], folder: Path, source: str) -> Exp
             points: list[tuple[Point, Any]] = [({}, table)]
             with collecting(where):
                 points = points if grid is None else expand_grid(table, grid, f"{where}.grid")
-            for point, options in points[: MAX_ROWS + 1 - len(candidates)]:
+            for point, options in points[: MAX_ROWS + 1 - len(rows)]:
                 with collecting(where):
                     if type(order := document.get("order")) is int and 1 <= order <= MAX_ORDER:
                         options = with_order(options, order)
                     smoother = Smoother.parse(options, where=where, **context)
                     control = control_of(smoother) if document.get("controls", True) else None
-                    candidates.append(Candidate(model, point, pick, smoother, control))
+                    rows.append(Row(model, point, pick, smoother, control))
 
-    faults += _naming_faults(document, models, candidates)
+    faults += _naming_faults(document, models, rows)
     if faults:
         lines = "".join(f"\n  {_with_advice(fault)}" for fault in dict.fromkeys(faults))
         count = len(set(faults))
@@ -211,7 +213,29 @@ def parse_experiment(document: dict[str, Any], folder: Path, source: str) -> Exp
         with suppress(KeyError):
             logger.warning(f"The plugin {file} failed to load: {registry.failures[str(file)]}")
     seeded = [_seeded(evaluator, settings.seed) for evaluator in evaluators.values()]
-    return Experiment(document, folder, settings, registry, seeded, candidates)
+    return Experiment(document, folder, settings, registry, seeded, rows)
+
+
+def control_of(smoother: Smoother) -> Smoother | None:
+    """The smoother with the empty source in place of each of its own. None if it has no other.
+
+    A model may beat the baseline for other reasons than its thesaurus, such as its mixing of
+    orders. Only the change from this control says what the thesaurus did.
+    """
+    sources = (value for value in smoother.values() if isinstance(value, SimilaritySource))
+    if all(source.name == defaults.CONTROL_SOURCE for source in sources):
+        return None
+    return _replaced(smoother, SimilaritySource.parse(defaults.CONTROL_SOURCE))
+
+
+def _replaced(value: Any, source: SimilaritySource) -> Any:
+    if isinstance(value, SimilaritySource):
+        return source
+    if isinstance(value, list):
+        return [_replaced(item, source) for item in value]
+    if isinstance(value, BaseModel):
+        return value.model_copy(update={name: _replaced(inner, source) for name, inner in value})
+    return value
 
 
 def _with_nfc_names(document: dict[str, Any]) -> dict[str, Any]:
@@ -230,9 +254,9 @@ def _with_nfc_names(document: dict[str, Any]) -> dict[str, Any]:
 
 
 def _naming_faults(
-    document: dict[str, Any], models: dict[str, Any], candidates: list[Candidate]
+    document: dict[str, Any], models: dict[str, Any], rows: list[Row]
 ) -> Iterator[str]:
-    names = [candidate.name for candidate in candidates]
+    names = [row.name for row in rows]
     if document.get("models") == {}:
         yield f"models: add at least one, such as {_EXAMPLE_MODEL}"
     if len(names) > MAX_ROWS:

@@ -13,7 +13,7 @@ logger = logging.getLogger(__name__)
 def write_demo(folder: Path) -> tuple[Path, Path]:
     """Write whichever are missing. Returns the experiment file, and where its report should go."""
     penn = import_extra("treebank", "demo").penn
-    contents = {f"{part}.txt": penn[part].encode() for part in ("train", "valid", "test")}
+    contents = {f"{split}.txt": penn[split].encode() for split in ("train", "valid", "test")}
     contents["experiment.toml"] = (files(__package__) / "demo.toml").read_bytes()
     try:
         folder.mkdir(parents=True, exist_ok=True)

@@ -39,6 +39,8 @@ class Estimate:
     """Whether it can be compared between models with different vocabularies."""
     from_baseline: Difference | None = None
     from_control: Difference | None = None
+    uncorrected: "Estimate | None" = None
+    """The figure of the model as it is, if this is that of its `Fair` form."""
 
     @property
     def sd(self) -> float | None:
@@ -46,13 +48,17 @@ class Estimate:
         return float(np.std(self.runs, ddof=1)) if len(self.runs) > 1 else None
 
     def to_dict(self, name: str) -> dict[str, Any]:
+        own = self.uncorrected or self
         found: dict[str, Any] = {
-            name: self.value,
-            f"{name}_interval": self.interval and list(self.interval),
+            name: own.value,
+            f"{name}_interval": own.interval and list(own.interval),
             f"{name}_p": self.from_baseline and self.from_baseline.p,
         }
-        if self.sd is not None:
-            found |= {f"{name}_sd": self.sd, f"{name}_by_seed": self.runs}
+        if self.uncorrected:
+            found[f"{name}_fair"] = self.value
+            found[f"{name}_fair_interval"] = self.interval and list(self.interval)
+        if own.sd is not None:
+            found |= {f"{name}_sd": own.sd, f"{name}_by_seed": own.runs}
         if control := self.from_control:
             found |= {
                 f"{name}_control": control.base,

@@ -1,9 +1,7 @@
 """What Python code may give `compare` in place of files and names: sentences and models."""
 
-import glob
 import hashlib
 import logging
-import os
 import uuid
 from collections.abc import Iterable, Iterator
 from typing import Any
@@ -16,7 +14,7 @@ from lmcore.components.smoother import Smoother
 from lmcore.components.training import Training
 from lmcore.model import Model
 from lmcore.text.preprocess import Preprocessor
-from lmcore.text.sources import as_line, names_files
+from lmcore.text.sources import as_line, means_paths
 
 logger = logging.getLogger(__name__)
 
@@ -41,16 +39,7 @@ def files_or_lines(text: Any) -> Any:
     if isinstance(text, str | bytes | dict | Lines) or not isinstance(text, Iterable):
         return text
     items = list(text)
-    if not items or names_files(items[0]) or all(map(_finds_files, items)):
-        return items
-    return Lines(items)
-
-
-def _finds_files(item: Any) -> bool:
-    if not isinstance(item, str):
-        return False
-    path = os.path.expanduser(item)
-    return item == "-" or os.path.exists(path) or bool(" " not in item and glob.glob(path))
+    return Lines(items) if items and not means_paths(items) else items
 
 
 class Trained(Smoother):
@@ -63,6 +52,9 @@ class Trained(Smoother):
     _lm: LanguageModel = PrivateAttr()
 
     def uses_outside_text(self) -> bool:
+        return True
+
+    def is_finished(self, data: Training) -> bool:
         return True
 
     def fit(self, data: Training) -> Model:

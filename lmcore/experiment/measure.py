@@ -1,9 +1,9 @@
-"""Fitting and evaluating one row, in this process or on a cluster's worker."""
+"""Fitting and evaluating one run of a row, in this process or on a cluster's worker."""
 
 import hashlib
 import threading
 import zlib
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -22,12 +22,13 @@ from lmcore.components.conformance import (
 )
 from lmcore.components.evaluator import scores_of
 from lmcore.components.registry import describe_error, let_signals_pass
-from lmcore.components.smoother import Smoother
+from lmcore.components.smoother import Smoother, checked_fit
 from lmcore.components.source import SimilaritySource
 from lmcore.components.training import VALIDATION, Training
-from lmcore.experiment.config import Candidate, Experiment, parse_experiment
-from lmcore.experiment.in_memory import Trained
-from lmcore.experiment.texts import Texts, read_texts, training_sizes
+from lmcore.experiment.config import Experiment, Row, parse_experiment
+from lmcore.experiment.fair import fair, mean_sum
+from lmcore.experiment.texts import for_picking, reduced, splits_of, training_sizes
+from lmcore.held_out.splits import Splits
 from lmcore.model import Model, perplexity_of
 from lmcore.storage.container import stored_size
 from lmcore.storage.memory import default_bound, size_text
@@ -35,12 +36,12 @@ from lmcore.storage.stored import Stored
 from lmcore.text.corpus import Corpus
 from lmcore.thesaurus import Thesaurus
 
-_ROUNDING = 1.005  # a larger sum is more than rounding in a model file can explain
+_MOST_CORRECTED = 1.01  # past this mean sum, a file is too far from a distribution to be ranked
 _CHECKED_PROBABILITIES = 4_000_000  # histories times words
 
 
-class Task(NamedTuple):
-    """One fit: the model `experiment.fitted[number]`, on so many words, with one seed."""
+class Run(NamedTuple):
+    """One fit of the row `experiment.fitted[number]`, on `words` words of text, with one seed."""
 
     number: int
     words: int
@@ -50,7 +51,7 @@ class Task(NamedTuple):
 
 
 @dataclass(eq=False)
-class Measurement(Stored, kind="measurement"):
+class RunResult(Stored, kind="measurement"):
     """All that is kept of a model once it has been evaluated."""
 
     train_words: int
@@ -58,6 +59,8 @@ class Measurement(Stored, kind="measurement"):
     input_error: bool = False
     statistics: list[Any] = field(default_factory=list)
     """Each evaluator's matrix, with a row per test sentence or per item of its own."""
+    uncorrected: list[Any] = field(default_factory=list)
+    """The same for the model as it is, if `statistics` are those of its `Fair` form."""
     scores: np.ndarray | None = None
     """The log10 probability of each test token."""
     longest_seen: np.ndarray | None = None
@@ -74,7 +77,7 @@ class Measurement(Stored, kind="measurement"):
     other_vocabulary: str | None = None
     """A hash of the model's words, if they are not the experiment's."""
     sums_to: float | None = None
-    """The largest sum of a distribution that was sampled, if it is past 1 by more than rounding."""
+    """The mean of its sums, if that is too far above 1 to be corrected."""
     thesauri: list[dict[str, Any]] = field(default_factory=list)
     saved_as: str | None = None
     """The name of the model's file, if it was saved."""
@@ -82,86 +85,71 @@ class Measurement(Stored, kind="measurement"):
 
 
 class Runner:
-    """Measures rows. It keeps the text, and the counts and fitted parts of one training size."""
+    """Measures runs. It keeps the text, and what was counted and fitted at one training size."""
 
     def __init__(self, experiment: Experiment) -> None:
         self.experiment = experiment
-        self.texts = read_texts(experiment)
-        self.sizes = training_sizes(self.texts.train, experiment.settings.learning_curve)
+        self.splits = splits_of(experiment)
+        self.sizes = training_sizes(self.splits.train, experiment.settings.learning_curve)
         self.main_run = self.sizes[0], experiment.settings.run_seeds[0]
         """The size and seed of the models that are saved, and that the page looks into."""
-        self._data: tuple[tuple[int, int], Texts, Training] | None = None
+        self._prepared: tuple[tuple[int, int], Splits, Training] | None = None
 
-    def measure(self, task: Task) -> Measurement:
+    def measure(self, run: Run) -> RunResult:
         """Fit and evaluate one model. If it fails, the result has an `error`."""
-        rows, number = self.experiment.fitted, task.number
-        data = self.prepared(task.words, task.seed)[1]
+        rows, number = self.experiment.fitted, run.number
+        splits, data = self.prepared(run.words, run.seed)
         train_words, before = data.corpus.word_count, {}
         try:
             with progress(f"{rows[number].name:.50}"), quiet(rows[number].only_control):
                 _check_memory(rows[number].smoother, data)
-                before = self._checksums(data)
-                found = self._measure(rows[number], task)
+                before = _checksums(splits, data)
+                found = self._measure(rows[number], run)
         except (Exception, SystemExit) as error:
             let_signals_pass(error)
             message = describe_error(error) or "it gave no reason"
-            found = Measurement(train_words, message, isinstance(error, InputError))
+            found = RunResult(train_words, message, isinstance(error, InputError))
         data.cache.release(
-            (part for row in rows[: number + 1] for part in row.components()),
-            (part for row in rows[number + 1 :] for part in row.components()),
+            (each for row in rows[: number + 1] for each in row.components()),
+            (each for row in rows[number + 1 :] for each in row.components()),
         )
-        if before and (changed := before.items() - self._checksums(data).items()):
-            self.texts, self._data = self.texts.restored(), None
+        if before and (changed := before.items() - _checksums(splits, data).items()):
+            self._prepared = None
             message = f"it changed {min(changed)[0]}, which all models share. Use a .copy()."
-            return Measurement(train_words, message)
+            return RunResult(train_words, message)
         return found
 
-    def _checksums(self, data: Training) -> dict[str, int]:
-        """A checksum of each array that all rows share, to notice a plugin that writes to one.
-
-        Making them read-only would have numba compile each kernel a second time.
-        """
-        texts = self.texts.parts() | {"train": data.corpus}
-        arrays = {"the n-gram counts": data.counts(data.order).counts} | {
-            f"the {name} of the {part} text": getattr(text, name)
-            for part, text in texts.items()
-            for name in ("tokens", "frequencies", "sentences", "documents")
-        }
-        return {
-            name: zlib.crc32(np.ascontiguousarray(array).data) for name, array in arrays.items()
-        }
-
-    def prepared(self, words: int, seed: int) -> tuple[Texts, Training]:
-        """The texts at this training size and seed, and what its rows learn from."""
-        if self._data is None or self._data[0] != (words, seed):
-            whole = self.texts
-            texts = whole.reduced(words, self.experiment.settings.learning_curve, seed)
-            order = max(2, *(row.smoother.highest_order() for row in self.experiment.candidates))
-            data = Training(
-                texts.train,
-                texts.valid,
-                order=order,
-                seed=seed,
-                preprocessor=texts.preprocessor,
-                held_out=filter(None, [whole.test, whole.valid]),
+    def prepared(self, words: int, seed: int) -> tuple[Splits, Training]:
+        """The splits at this size and seed, in arrays of their own, and what rows learn from."""
+        if self._prepared is None or self._prepared[0] != (words, seed):
+            splits = reduced(self.splits, words, self.experiment.settings.learning_curve, seed)
+            train, valid, test = map(_copy, (splits.train, splits.valid, splits.test))
+            splits = replace(
+                splits, train=train, valid=valid, test=test, whole=splits.whole and train
             )
-            self._data = (words, seed), texts, data
-        return self._data[1:]
+            order = max(2, *(row.smoother.highest_order() for row in self.experiment.rows))
+            self._prepared = (words, seed), splits, Training(splits, order=order, seed=seed)
+        return self._prepared[1:]
 
-    def _measure(self, row: Candidate, task: Task) -> Measurement:
-        texts, data = self.prepared(task.words, task.seed)
-        counts = data.counts(data.order)
-        model = data.fit(row.smoother)
-        behind = data.cache.behind(row.smoother.key())
-        sources = [
-            r.component for r in behind.values() if isinstance(r.component, SimilaritySource)
-        ]
-        if not isinstance(model, Model):
+    def _measure(self, row: Row, run: Run) -> RunResult:
+        splits, data = self.prepared(run.words, run.seed)
+        counts, smoother = data.counts(data.order), row.smoother
+        if not isinstance(model := checked_fit(smoother, data, row.pick), Model):
             raise ConformanceError(f"fit() should return a Model, not {model!r:.60}")
-        test = self.texts.test.recode(model.vocabulary)
-        sums_to = _check_model(row.smoother, model, test, data)
-        preprocessor = row.smoother.own_preprocessor(data) or data.preprocessor
-        found = Measurement(
+        behind = data.cache.behind(smoother.key())
+        sources = {
+            source.key(): (source, data if scope is None else data.tuning)
+            for (scope, _), record in behind.items()
+            if isinstance(source := record.component, SimilaritySource)
+        }
+        assert splits.test
+        test = splits.test.recode(model.vocabulary)
+        total = mean_sum(model, test, _checked_sums(smoother, model, test, data))
+        preprocessor = smoother.own_preprocessor(data) or data.preprocessor
+        uses_validation = (None, VALIDATION) in behind or smoother.needs_validation()
+        valid = data.tuning.valid if uses_validation else splits.valid
+        used = [*row.components(), *(source for source, _ in sources.values())]
+        found = RunResult(
             data.corpus.word_count,
             statistics=[
                 checked_statistics(each, model, test, counts, preprocessor)
@@ -169,37 +157,68 @@ class Runner:
             ],
             seconds=sum(record.seconds for record in behind.values()),
             size=_size(model),
-            sums_to=sums_to,
+            sums_to=total if total > _MOST_CORRECTED else None,
             uses_document=bool(model.uses_document),
-            uses_validation=VALIDATION in behind or row.smoother.needs_validation(),
-            uses_outside_text=any(
-                part.uses_outside_text() for part in (*row.components(), *sources)
-            ),
+            uses_validation=uses_validation,
+            uses_outside_text=any(c.uses_outside_text() for c in used),
             predicts_end=bool(model.predicts_end),
-            valid_words=texts.valid.word_count if texts.valid else 0,
+            valid_words=valid.word_count if valid else 0,
             vocabulary_size=len(model.vocabulary),
-            thesauri=[_describe(source, data.thesaurus(source), data.corpus) for source in sources],
+            thesauri=[_describe(s, text.thesaurus(s), data.corpus) for s, text in sources.values()],
         )
         if not (model.predicts_end and model.vocabulary.same_words(data.vocabulary)):
             words = "\n".join([str(model.predicts_end), *sorted(model.vocabulary)])
             found.other_vocabulary = hashlib.sha256(words.encode()).hexdigest()
-        if (task.words, task.seed) == self.main_run and not row.only_control:
-            found.scores = scores_of(model, test).astype(np.float32)
-            nodes = counts.trie.walk(self.texts.test.tokens)
+        if (judged := fair(model, data, test, 1 if found.sums_to else total)) is not model:
+            found.uncorrected, test = found.statistics, test.recode(judged.vocabulary)
+            found.statistics = [
+                own
+                if e.has_own_items()
+                else checked_statistics(e, judged, test, counts, preprocessor)
+                for e, own in zip(self.experiment.measures, found.uncorrected, strict=True)
+            ]
+        if (run.words, run.seed) == self.main_run and not row.only_control:
+            found.scores = scores_of(judged, test).astype(np.float32)
+            nodes = counts.trie.walk(splits.test.tokens)
             found.longest_seen = (nodes >= 0).sum(axis=0, dtype=np.int8)
-        if task.save and not _is_imported(row.smoother, data):
+        if run.save and not smoother.is_finished(data):
             try:
-                fitted(row.smoother, data).save(task.save)
-                found.saved_as = task.save.name
+                fitted(smoother, data).save(run.save)
+                found.saved_as = run.save.name
             except LmcoreError as error:  # its figures still stand
                 found.save_error = str(error)
-        if row.pick and texts.pick and len(texts.pick[1].tokens):
-            rest, judged = texts.pick
-            model = data.with_text(data.corpus, rest).fit(row.smoother)
-            text = judged.recode(model.vocabulary)
-            scores = model.score(text)[model.scored(text)]
-            found.pick_perplexity = perplexity_of(float(scores.sum()), len(scores))
+        if row.pick:
+            found.pick_perplexity = _pick_perplexity(smoother, data, splits.seed)
         return found
+
+
+def _pick_perplexity(smoother: Smoother, data: Training, seed: int) -> float | None:
+    """On validation text that the model neither counts nor fits its weights on."""
+    tuning = data.tuning
+    assert tuning.valid
+    rest, text = for_picking(tuning.valid, seed)
+    model = tuning.with_text(tuning.corpus, rest).fit(smoother)
+    text = text.recode(model.vocabulary)
+    model = fair(model, tuning, text, 1)
+    return perplexity_of(float(model.score(text).sum()), int(model.scored(text).sum()))
+
+
+def _copy(text: Any) -> Any:
+    return text and replace(text, tokens=text.tokens.copy(), documents=text.documents.copy())
+
+
+def _checksums(splits: Splits, data: Training) -> dict[str, int]:
+    """A checksum of each array that all rows share, to notice a plugin that writes to one.
+
+    Making them read-only would have numba compile each kernel a second time.
+    """
+    arrays = {"the n-gram counts": data.counts(data.order).counts} | {
+        f"the {name} of the {split} text": getattr(text, name)
+        for split in ("train", "valid", "test")
+        if (text := getattr(splits, split))
+        for name in ("tokens", "frequencies", "sentences", "documents")
+    }
+    return {name: zlib.crc32(np.ascontiguousarray(array).data) for name, array in arrays.items()}
 
 
 def _check_memory(smoother: Smoother, data: Training) -> None:
@@ -211,25 +230,14 @@ def _check_memory(smoother: Smoother, data: Training) -> None:
         )
 
 
-def _is_imported(smoother: Smoother, data: Training) -> bool:
-    """Whether it trains nothing, and gives a model from a file or from memory."""
-    names_file = any(isinstance(value, Path) for _, value in smoother)
-    return isinstance(smoother, Trained) or (
-        names_file and data.fit(smoother).vocabulary is not data.vocabulary
-    )
-
-
-def _check_model(smoother: Smoother, model: Model, test: Corpus, data: Training) -> float | None:
-    """Check the model on the test text. Returns its largest sum, if that is clearly above 1."""
-    # A model that was read from a file comes with its own words, and with the file's rounding.
-    imported = any(_is_imported(part, data) for part in smoother.smoothers())
+def _checked_sums(smoother: Smoother, model: Model, test: Corpus, data: Training) -> np.ndarray:
+    """Check the model on the test text. Returns the sums of some of its distributions."""
+    finished = any(each.is_finished(data) for each in smoother.smoothers())  # a file is rounded
     samples = min(max(_CHECKED_PROBABILITIES // len(model.vocabulary), 40), 400)
-    sums = IMPORTED if imported else EXACT
     try:
-        total = check_distributions(model, test, samples, data.seed, sums).max(initial=0)
+        return check_distributions(model, test, samples, data.seed, IMPORTED if finished else EXACT)
     except ConformanceError as error:
         raise ConformanceError(f"it is not normalised: {error}") from None
-    return total if total > _ROUNDING else None
 
 
 def _describe(source: SimilaritySource, thesaurus: Thesaurus, train: Corpus) -> dict[str, Any]:
@@ -253,25 +261,14 @@ def _size(model: Model) -> int | None:
         return None
 
 
-@dataclass(frozen=True)
-class Job:
-    """One row, in plain data that a worker can take."""
-
-    run: str
-    """An id for this run, so that a worker does not reuse the text of an earlier run."""
-    document: dict[str, Any]
-    folder: Path
-    task: Task
-
-
 _runners: dict[str, Runner] = {}
 _lock = threading.Lock()
 
 
-def run_job(job: Job) -> Measurement:
-    """A worker keeps the text, counts and thesauri of its latest run from one job to the next."""
+def measure_on_worker(key: str, document: dict[str, Any], folder: Path, run: Run) -> RunResult:
+    """A worker keeps its text, counts and thesauri for as long as the `key` stays the same."""
     with _lock:
-        if job.run not in _runners:
+        if key not in _runners:
             _runners.clear()
-            _runners[job.run] = Runner(parse_experiment(job.document, job.folder, "the experiment"))
-        return _runners[job.run].measure(job.task)
+            _runners[key] = Runner(parse_experiment(document, folder, "the experiment"))
+        return _runners[key].measure(run)

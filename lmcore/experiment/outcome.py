@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
-from lmcore.experiment.rows import Row
+from lmcore.experiment.rows import RowResult
 from lmcore.text.corpus import Corpus
 
 
@@ -11,9 +11,9 @@ from lmcore.text.corpus import Corpus
 class Outcome:
     """An experiment's rows, with the facts about its text. `Results` adds the ways to show them."""
 
-    rows: list[Row]
+    rows: list[RowResult]
     """The models, trained on the whole text, or else on the learning curve's largest size."""
-    smaller: list[Row]
+    smaller: list[RowResult]
     """The same at the learning curve's other sizes, the smallest first."""
     corpus: dict[str, Any]
     bootstrap: dict[str, Any]
@@ -21,14 +21,14 @@ class Outcome:
     test: Corpus
 
     @property
-    def baseline(self) -> Row | None:
+    def baseline(self) -> RowResult | None:
         """The row that the others are tested against."""
         return next((row for row in self.rows if row.baseline), None)
 
     @property
-    def failed(self) -> list[Row]:
+    def failed(self) -> list[RowResult]:
         """The rows that failed, each with its `name` and `error`. No failure is listed twice."""
-        found: dict[tuple[str, str], Row] = {}
+        found: dict[tuple[str, str], RowResult] = {}
         for row in (*self.rows, *self.smaller):
             if row.error is not None:
                 found.setdefault((row.name, row.error), row)
@@ -40,7 +40,7 @@ class Outcome:
         return {key: text for row in self.rows for key, text in row.headings.items()}
 
     @property
-    def controlled(self) -> list[Row]:
+    def controlled(self) -> list[RowResult]:
         """The rows that were tested against their control."""
         return [r for r in self.rows if any(each.from_control for each in r.metrics.values())]
 
@@ -51,9 +51,9 @@ class Outcome:
         shared = (m for m in self.headings if all(r.estimate(m).from_control for r in rows))
         return next(shared, None) if rows else None
 
-    def by_size(self) -> dict[int, dict[str, Row]]:
+    def by_size(self) -> dict[int, dict[str, RowResult]]:
         """For each number of training words, from the smallest, the rows by their names."""
-        found: dict[int, dict[str, Row]] = {}
+        found: dict[int, dict[str, RowResult]] = {}
         for row in (*self.smaller, *self.rows):
             found.setdefault(row.measured.train_words, {})[row.name] = row
         return found

@@ -13,7 +13,7 @@ from lmcore.experiment.report.charts import all_charts
 from lmcore.experiment.report.latex import render_latex
 from lmcore.experiment.report.page import render_fragment, render_report
 from lmcore.experiment.report.table import render_table
-from lmcore.experiment.rows import Row
+from lmcore.experiment.rows import RowResult
 from lmcore.storage.files import PathLike
 from lmcore.storage.outputs import Output
 from lmcore.storage.writing import check_output, open_output, output_folder
@@ -87,9 +87,9 @@ class Results(Outcome):
             records.append(record | {"baseline": row.baseline, "signature": self.signature["id"]})
         return records
 
-    def write_csv(self, path: PathLike) -> None:
+    def write_csv(self, path: PathLike, *, force: bool = False) -> None:
         """Write `records()` as CSV. Text that looks like a formula gets an apostrophe in front."""
-        check_output(path, kind=Output.CSV)
+        check_output(path, kind=Output.CSV, force=force)
         records = self.records()
         text = io.StringIO()
         writer = csv.DictWriter(text, list({key: None for record in records for key in record}))
@@ -102,16 +102,16 @@ class Results(Outcome):
                 text.getvalue().encode("ascii" if text.getvalue().isascii() else "utf-8-sig")
             )
 
-    def write_html(self, path: PathLike) -> None:
+    def write_html(self, path: PathLike, *, force: bool = False) -> None:
         """Write the report: one page of tables and charts, which needs no network."""
-        check_output(path, kind=Output.HTML)
+        check_output(path, kind=Output.HTML, force=force)
         page = render_report(self)
         with open_output(path) as file:
             file.write(page.encode())
 
-    def write_latex(self, path: PathLike) -> None:
+    def write_latex(self, path: PathLike, *, force: bool = False) -> None:
         """Write the tables for LaTeX's `\\input`. They need no package."""
-        check_output(path, kind=Output.LATEX)
+        check_output(path, kind=Output.LATEX, force=force)
         text = render_latex(self)
         with open_output(path) as file:
             file.write(text.encode())
@@ -133,7 +133,7 @@ class Results(Outcome):
         return render_fragment(self)
 
 
-def _place(row: Row) -> dict[str, Any]:
+def _place(row: RowResult) -> dict[str, Any]:
     """What tells a row from those of other models and sizes."""
     measured = row.measured
     return {

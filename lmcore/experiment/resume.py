@@ -15,7 +15,7 @@ from lmcore.base.errors import LmcoreError
 from lmcore.components.base import Component
 from lmcore.components.registry import is_built_in
 from lmcore.experiment.config import Experiment
-from lmcore.experiment.measure import Measurement, Task
+from lmcore.experiment.measure import Run, RunResult
 from lmcore.experiment.signature import file_hash, fingerprint
 from lmcore.storage import container
 
@@ -25,7 +25,7 @@ _CONTENT = "finished row"
 _KEPT_SECONDS = 30 * 24 * 3600
 
 
-class SavedRows:
+class SavedRuns:
     """Each row is saved under a hash of all its inputs: the text, options, files and code.
 
     A row whose inputs are not all known is never saved, so it is run again.
@@ -43,32 +43,32 @@ class SavedRows:
         }
         self._run = fingerprint(
             [
-                [signature[part] for part in ("versions", "seed", "corpus", "files")],
-                [options[part] for part in ("corpus", "evaluators", "learning_curve", "seeds")],
-                max(row.smoother.highest_order() for row in experiment.candidates),
+                [signature[each] for each in ("versions", "seed", "corpus", "files")],
+                [options[each] for each in ("corpus", "evaluators", "learning_curve", "seeds")],
+                max(row.smoother.highest_order() for row in experiment.rows),
                 _installed_code(experiment),
             ]
         )[:24]
 
-    def _path(self, task: Task) -> Path:
-        inputs = [self._recipes[task.number], task.words, task.seed]
+    def _path(self, run: Run) -> Path:
+        inputs = [self._recipes[run.number], run.words, run.seed]
         return self.folder / f"{self._run}-{fingerprint(inputs)[:24]}"
 
-    def find(self, task: Task) -> Measurement | None:
+    def find(self, run: Run) -> RunResult | None:
         """The row, if an interrupted run saved it. One whose model is wanted must be run again."""
-        if task.number in self._recipes and not task.save:
+        if run.number in self._recipes and not run.save:
             with suppress(LmcoreError):
-                return container.read(self._path(task), _CONTENT, verify=True)
+                return container.read(self._path(run), _CONTENT, verify=True)
         return None
 
-    def add(self, task: Task, measured: Measurement) -> None:
+    def add(self, run: Run, measured: RunResult) -> None:
         """Save a row, unless it failed or its inputs are not all known."""
-        if measured.error is not None or task.number not in self._recipes or not self.writable:
+        if measured.error is not None or run.number not in self._recipes or not self.writable:
             return
         try:
             self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
             kept = replace(measured, saved_as=None, save_error=None)
-            container.write(self._path(task), kept, _CONTENT)
+            container.write(self._path(run), kept, _CONTENT)
         except (OSError, LmcoreError) as error:
             self.writable = False
             logger.warning(f"If this run is interrupted, it will have to start again: {error}")
@@ -93,7 +93,7 @@ def _inputs_are_known(component: Component) -> bool:
 
 def _installed_code(experiment: Experiment) -> list[str]:
     """The version of each installed package, and hashes of lmcore's source, which may be edited."""
-    built_in = (type(part) for part in experiment.components() if is_built_in(type(part)))
+    built_in = (type(each) for each in experiment.components() if is_built_in(type(each)))
     packages = {"lmcore", *(kind.__module__.partition(".")[0] for kind in built_in)}
     folders = [Path(folder) for name in packages for folder in sys.modules[name].__path__]
     hashes = [file_hash(file) for folder in folders for file in folder.rglob("*.py")]

@@ -1,13 +1,15 @@
-"""From measurements to rows: metrics, tests against the baseline and the control, ranks, picks."""
+"""The results of rows: metrics, tests against the baseline and the control, ranks and picks."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import cache
 from typing import Any, Self
 
 from lmcore.components.evaluator import Curve, Evaluator
 from lmcore.experiment.bands import BANDS, FrequencyBands
-from lmcore.experiment.config import Candidate, Experiment
+from lmcore.experiment.config import Experiment, Row
 from lmcore.experiment.estimates import Difference, Estimate, Resampled, differences, resample
-from lmcore.experiment.measure import Measurement
+from lmcore.experiment.measure import RunResult
 from lmcore.studies.bootstrap import Bootstrap
 from lmcore.studies.grid import Point
 
@@ -17,13 +19,13 @@ _RESERVED |= {"control", "valid_words", "saved_as"}
 
 
 @dataclass(eq=False)
-class Row:
-    """One model, or one point of a grid, at one training size."""
+class RowResult:
+    """The figures of one row at one training size."""
 
     name: str
     model: str
     point: Point
-    measured: Measurement
+    measured: RunResult
     """The run of the first seed, or the first run that failed."""
     pick_perplexity: float | None = None
     metrics: dict[str, Estimate] = field(default_factory=dict)
@@ -33,7 +35,7 @@ class Row:
     curves: list[Curve] = field(default_factory=list)
     baseline: bool = False
     picked: bool = False
-    control: "Row | None" = None
+    control: "RowResult | None" = None
     """The same model with no thesaurus."""
     rank: int | None = None
     """By perplexity, among the rows that have the experiment's vocabulary."""
@@ -41,12 +43,12 @@ class Row:
     """By bits per character, whatever the vocabulary."""
 
     @classmethod
-    def of(cls, candidate: Candidate, runs: list[Measurement]) -> Self:
+    def of(cls, row: Row, runs: list[RunResult]) -> Self:
         """A row with no figures yet, from the run of each seed."""
         shown = next((run for run in runs if run.error is not None), runs[0])
         judged = [run.pick_perplexity for run in runs if run.pick_perplexity]
         mean = sum(judged) / len(runs) if len(judged) == len(runs) else None
-        return cls(candidate.name, candidate.model, candidate.point, shown, mean)
+        return cls(row.name, row.model, row.point, shown, mean)
 
     @property
     def error(self) -> str | None:
@@ -68,7 +70,7 @@ class Row:
         """Whether it can be ranked, and has the experiment's vocabulary."""
         return self.rankable and self.measured.other_vocabulary is None
 
-    def comparable(self, other: "Row", metric: str = "") -> bool:
+    def comparable(self, other: "RowResult", metric: str = "") -> bool:
         """Whether both can be ranked, and have the same words unless `metric` allows any."""
         ours, theirs = self.measured, other.measured
         same = ours.other_vocabulary == theirs.other_vocabulary or (
@@ -109,31 +111,40 @@ class Row:
         return found
 
 
-Figures = dict[Row, dict[str, Resampled]]
+Figures = Callable[[RowResult, bool], dict[str, Resampled]]
+"""A row's metrics with their draws: of blocks of sentences if true, or else of sentences."""
 
 
 def build_rows(
-    experiment: Experiment,
-    finished: list[tuple[Candidate, list[Measurement]]],
-    bootstrap: Bootstrap,
-) -> list[Row]:
-    """The rows of one training size, from each model's runs. `bootstrap` draws test sentences."""
-    rows, by_key, figures = [], dict[str, Row](), Figures()
-    for candidate, runs in finished:
-        row = Row.of(candidate, runs)
-        by_key.setdefault(candidate.smoother.key(), row)
-        figures[row] = {} if row.error else _estimate(row, experiment.measures, runs, bootstrap)
-        rows += [] if candidate.only_control else [row]
-    for (candidate, _), row in zip(finished, figures, strict=True):
-        row.control = by_key.get(candidate.control.key()) if candidate.control else None
-    for row in picked(rows):
-        row.picked = True
-    for rank, row in _ranked([row for row in rows if row.competes], "perplexity"):
-        row.rank = rank
-    for rank, row in _ranked([r for r in rows if r.rankable and r.measured.predicts_end], BITS):
-        row.bits_rank = rank
+    experiment: Experiment, finished: list[tuple[Row, list[RunResult]]], bootstraps: list[Bootstrap]
+) -> list[RowResult]:
+    """The results at one training size. `bootstraps` draw test sentences, and blocks of them."""
+    runs_of = {RowResult.of(row, runs): runs for row, runs in finished}
+    by_key: dict[str, RowResult] = {}
 
-    wanted = experiment.settings.baseline or experiment.candidates[0].model
+    @cache
+    def figures(result: RowResult, blocks: bool) -> dict[str, Resampled]:
+        # Other draws than a row's own serve only its test against a row that reads documents.
+        spare = RowResult(result.name, result.model, result.point, result.measured)
+        filled = result if blocks == result.measured.uses_document else spare
+        return _estimate(filled, experiment.measures, runs_of[result], bootstraps[blocks])
+
+    for (row, _), result in zip(finished, runs_of, strict=True):
+        by_key.setdefault(row.smoother.key(), result)
+        if result.error is None:
+            figures(result, result.measured.uses_document)
+    rows = []
+    for (row, _), result in zip(finished, runs_of, strict=True):
+        result.control = by_key.get(row.control.key()) if row.control else None
+        rows += [] if row.only_control else [result]
+    for result in picked(rows):
+        result.picked = True
+    for rank, result in _ranked([r for r in rows if r.competes], "perplexity"):
+        result.rank = rank
+    for rank, result in _ranked([r for r in rows if r.rankable and r.measured.predicts_end], BITS):
+        result.bits_rank = rank
+
+    wanted = experiment.settings.baseline or experiment.rows[0].model
     if named := [row for row in rows if wanted in (row.name, row.model)]:
         baseline = next((row for row in named if row.picked), named[0])
         baseline.baseline = True
@@ -148,22 +159,23 @@ def build_rows(
     return rows
 
 
-def picked(rows: list[Row]) -> list[Row]:
+def picked(rows: list[RowResult]) -> list[RowResult]:
     """The best point of each grid that has `pick`."""
     judged = [row for row in rows if row.competes and row.pick_perplexity]
-    best: dict[str, Row] = {}
+    best: dict[str, RowResult] = {}
     for row in sorted(judged, key=lambda row: row.pick_perplexity or 0):
         best.setdefault(row.model, row)
     return list(best.values())
 
 
-def _ranked(rows: list[Row], metric: str) -> list[tuple[int, Row]]:
-    defined = [row for row in rows if row.value(metric)]
-    return list(enumerate(sorted(defined, key=lambda row: row.value(metric) or 0), 1))
+def _ranked(rows: list[RowResult], metric: str) -> list[tuple[int, RowResult]]:
+    """Of figures that differ only by a model's rounding, the earlier row's comes first."""
+    values = {row: float(f"{value:.6g}") for row in rows if (value := row.value(metric))}
+    return list(enumerate(sorted(values, key=values.__getitem__), 1))
 
 
 def _estimate(
-    row: Row, evaluators: list[Evaluator], runs: list[Measurement], sentences: Bootstrap
+    row: RowResult, evaluators: list[Evaluator], runs: list[RunResult], sentences: Bootstrap
 ) -> dict[str, Resampled]:
     """Fill in a row's figures, and return its metrics with their draws."""
     found: dict[str, Resampled] = {}
@@ -173,6 +185,11 @@ def _estimate(
             items = statistics[0].shape[0]
             bootstrap = Bootstrap.of_items(items, sentences.resamples, sentences.seed)
         metrics, counts = resample(evaluator, statistics, bootstrap)
+        if any(run.uncorrected for run in runs) and not evaluator.has_own_items():
+            plain = [(run.uncorrected or run.statistics)[number] for run in runs]
+            own, counts = resample(evaluator, plain, bootstrap)
+            for key, resampled in metrics.items():
+                resampled.estimate.uncorrected = own[key].estimate
         headings = evaluator.headings
         if is_bands := isinstance(evaluator, FrequencyBands):
             for band in BANDS:
@@ -191,15 +208,21 @@ def _estimate(
     return found
 
 
-def _tests(against: dict[Row, Row], figures: Figures) -> list[tuple[Estimate, Difference]]:
+def _tests(
+    against: dict[RowResult, RowResult], figures: Figures
+) -> list[tuple[Estimate, Difference]]:
     """Test each row against its partner, on each metric that the two can be compared on."""
     found: list[tuple[Estimate, Difference]] = []
     for metric in dict.fromkeys(metric for row in against for metric in row.metrics):
-        pairs = [
-            (figures[row][metric], figures[other][metric])
+        tested = {
+            row: other
             for row, other in against.items()
             if row.comparable(other, metric)
             and None not in (row.value(metric), other.value(metric))
-        ]
-        found += zip((ours.estimate for ours, _ in pairs), differences(pairs), strict=True)
+        }
+        pairs = []
+        for row, other in tested.items():
+            blocks = row.measured.uses_document or other.measured.uses_document
+            pairs.append((figures(row, blocks)[metric], figures(other, blocks)[metric]))
+        found += zip((row.metrics[metric] for row in tested), differences(pairs), strict=True)
     return found

@@ -1,44 +1,34 @@
 """Running an experiment: read the text once, measure each row, and test the differences."""
 
 import logging
-import os
-import re
 import uuid
 from collections.abc import Generator
 from contextlib import closing, nullcontext
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
 
-from lmcore.base import defaults
 from lmcore.base.errors import InputError
 from lmcore.base.progress import progress
 from lmcore.components.registry import lacking_plugins
-from lmcore.experiment.config import Experiment, parse_experiment, read_document
+from lmcore.components.smoother import Smoother
+from lmcore.experiment.config import Experiment
 from lmcore.experiment.file_names import file_names
-from lmcore.experiment.in_memory import Lines, as_options, files_or_lines
-from lmcore.experiment.measure import Job, Measurement, Runner, Task, run_job
-from lmcore.experiment.report import wording
+from lmcore.experiment.measure import Run, Runner, RunResult, measure_on_worker
+from lmcore.experiment.opening import Source, open_experiment
 from lmcore.experiment.results import Results
-from lmcore.experiment.resume import SavedRows
-from lmcore.experiment.rows import build_rows
-from lmcore.experiment.settings import CorpusSettings
+from lmcore.experiment.resume import SavedRuns
+from lmcore.experiment.rows import RowResult, build_rows, picked
 from lmcore.experiment.signature import relative, signature_of
-from lmcore.experiment.texts import Texts, mismatch_warning, overlap
-from lmcore.options import listed
-from lmcore.storage.files import PathLike, suffix
+from lmcore.experiment.texts import facts_of
+from lmcore.held_out.splits import Splits
+from lmcore.storage.files import PathLike
 from lmcore.storage.outputs import Output
 from lmcore.storage.writing import check_output, output_folder
 from lmcore.studies.bootstrap import Bootstrap, resampling_units
-from lmcore.text.input import inputs
-from lmcore.text.raw_text import as_flags, fitting_settings
-from lmcore.text.settings import TextSettings
-from lmcore.text.sources import Text
 
 logger = logging.getLogger(__name__)
-
-Source = Text | dict[str, Any]
-_TEXTS = "train", "valid", "test"
 
 
 class Interrupted(KeyboardInterrupt):
@@ -84,70 +74,6 @@ def compare(
     return run_experiment(open_experiment(source, **options), scheduler, save_models)
 
 
-def open_experiment(source: Source, **options: Any) -> Experiment:
-    """Read and validate what `compare` was given."""
-    folder, name = Path.cwd(), "the experiment"
-    chooses_settings = False
-    if isinstance(source, dict):
-        document = dict(source)
-        if isinstance(document.get("corpus"), dict):
-            document["corpus"] = _with_lines(document["corpus"])
-    else:
-        text = files_or_lines(source)
-        paths = [] if isinstance(text, Lines) else listed(text)
-        if not any(suffix(path) == ".toml" for path in paths):
-            _refuse_misnamed(paths)
-            models = {model: model for model in defaults.COMPARED_SMOOTHERS}
-            document, name = (
-                {"corpus": {"train": paths or text}, "models": models},
-                "the comparison",
-            )
-            chooses_settings = options.keys().isdisjoint([*TextSettings.model_fields, "unwrap"])
-        elif len(paths) > 1:
-            raise InputError("give either one experiment file or text files")
-        else:
-            document, name = read_document(paths[0]), str(paths[0])
-            folder = Path(paths[0]).absolute().parent
-    # Paths given here are the caller's, not relative to the experiment file.
-    options = _with_lines(options)
-    for key in options.keys() & {*_TEXTS, "tokenizer_model", "plugins"}:
-        options[key] = _absolute(options[key])
-    if isinstance(options.get("vocabulary"), str | os.PathLike):  # a list holds words
-        options["vocabulary"] = _absolute(options["vocabulary"])
-    if isinstance(source, dict):
-        document = as_options(document)
-    options = as_options(options)
-    corpus = {key: options.pop(key) for key in list(options) if key in CorpusSettings.model_fields}
-    if corpus and isinstance(document.get("corpus", {}), dict):
-        options["corpus"] = document.get("corpus", {}) | corpus
-    experiment = parse_experiment(document := document | options, folder, name)
-    if chooses_settings and (
-        chosen := fitting_settings(inputs(experiment.corpus.train_files(), experiment.corpus))
-    ):
-        logger.info(f"This is raw text, so it is read with: {as_flags(chosen)}")
-        return parse_experiment(document | {"corpus": document["corpus"] | chosen}, folder, name)
-    return experiment
-
-
-def _with_lines(table: dict[str, Any]) -> dict[str, Any]:
-    return table | {key: files_or_lines(table[key]) for key in table.keys() & _TEXTS}
-
-
-def _absolute(value: Any) -> Any:
-    if isinstance(value, list | tuple):
-        return [_absolute(item) for item in value]
-    is_path = isinstance(value, str | os.PathLike) and str(value) != "-"
-    return Path(value).expanduser().absolute() if is_path else value
-
-
-def _refuse_misnamed(paths: list[PathLike]) -> None:
-    """An editor may save experiment.toml as experiment.toml.txt, which would pass for text."""
-    if len(paths) == 1 and os.path.isfile(paths[0]):
-        with open(paths[0], "rb") as file:
-            if re.search(rb"(?m)^(\xef\xbb\xbf)?\[models\.\S+\]", file.read(4096)):
-                raise InputError(f"{paths[0]} looks like an experiment. End its name in .toml.")
-
-
 def run_experiment(
     experiment: Experiment, scheduler: str | None = None, save_models: PathLike | None = None
 ) -> Results:
@@ -168,42 +94,41 @@ def _model_files(experiment: Experiment, folder: Path) -> dict[int, Path]:
 
 
 def _run(experiment: Experiment, scheduler: str | None, files: dict[int, Path]) -> Results:
-    settings, candidates = experiment.settings, experiment.candidates
-    runner = Runner(experiment)
-    texts = runner.texts
-    facts = texts.sizes() | {"test_in_train": overlap(texts.test, texts.train)}
-    _warn_of_faults(texts, facts["test_in_train"])
-    resamples = settings.resamples or min(max(100 * len(candidates), 1000), 10_000)
-    signature = signature_of(experiment, texts, resamples)
+    settings, runner = experiment.settings, Runner(experiment)
+    facts, test = facts_of(experiment, runner.splits), runner.splits.test
+    assert test
+    resamples = settings.resamples or min(max(100 * len(experiment.rows), 1000), 10_000)
+    signature = signature_of(experiment, runner.splits, resamples)
 
     sizes, seeds = runner.sizes, settings.run_seeds
-    tasks = [
-        Task(number, words, seed, files.get(number) if (words, seed) == runner.main_run else None)
+    runs = [
+        Run(number, words, seed, files.get(number) if (words, seed) == runner.main_run else None)
         for words in sizes
         for seed in seeds
         for number in range(len(experiment.fitted))
     ]
-    saved = SavedRows(experiment, signature)
-    done = {task: kept for task in tasks if (kept := saved.find(task))}
+    saved = SavedRuns(experiment, signature)
+    done = {run: kept for run in runs if (kept := saved.find(run))}
     if done:
-        logger.info(f"{len(done)} of {len(tasks)} rows are taken from an interrupted run.")
+        logger.info(f"{len(done)} of {len(runs)} rows are taken from an interrupted run.")
 
     def results() -> Results:
         in_blocks = any(measured.uses_document for measured in done.values())
-        bootstrap = Bootstrap(
-            resampling_units(runner.texts.test, in_blocks), resamples, settings.seed
-        )
+        bootstraps = [
+            Bootstrap(resampling_units(test, blocks), resamples, settings.seed)
+            for blocks in (False, True)
+        ]
         tables = []
         with progress("Resampling", len(sizes)) as advance:
             for words in sizes:
-                runs: dict[int, list[Measurement]] = {}
-                for task in tasks:
-                    if task.words == words and task in done:
-                        runs.setdefault(task.number, []).append(done[task])
+                by_row: dict[int, list[RunResult]] = {}
+                for run in runs:
+                    if run.words == words and run in done:
+                        by_row.setdefault(run.number, []).append(done[run])
                 # After Ctrl-C, some rows lack a seed. All keep the same ones, to stay paired.
-                shared = min(map(len, runs.values()), default=0)
-                finished = [(experiment.fitted[n], found[:shared]) for n, found in runs.items()]
-                tables.append(build_rows(experiment, finished, bootstrap))
+                shared = min(map(len, by_row.values()), default=0)
+                finished = [(experiment.fitted[n], found[:shared]) for n, found in by_row.items()]
+                tables.append(build_rows(experiment, finished, bootstraps))
                 advance()
         thesauri = {row.name: row.measured.thesauri for row in tables[0] if row.measured.thesauri}
         measured = next((each for each in done.values() if each.error is None), None)
@@ -218,30 +143,31 @@ def _run(experiment: Experiment, scheduler: str | None, files: dict[int, Path]) 
             corpus=facts,
             bootstrap={
                 "resamples": resamples,
-                "units": bootstrap.count,
+                "units": bootstraps[in_blocks].count,
+                "sentence_units": bootstraps[False].count,
                 "blocks": in_blocks,
                 "items": items,
             },
             signature=signature | {"thesauri": relative(thesauri, experiment.folder)},
-            test=runner.texts.test,
+            test=test,
         )
 
-    pending = [task for task in tasks if task not in done]
+    pending = [run for run in runs if run not in done]
     try:
         with (
             progress("Models", len(pending)) as advance,
-            closing(_measure(runner, pending, scheduler)) as measurements,
+            closing(_measure(runner, pending, scheduler)) as arriving,
         ):
-            for task, measured in zip(pending, measurements, strict=True):
-                done[task] = measured
-                saved.add(task, measured)
+            for run, measured in zip(pending, arriving, strict=True):
+                done[run] = measured
+                saved.add(run, measured)
                 advance()
         found = results()
     except KeyboardInterrupt:
         if not done:
             raise
         logger.warning(
-            f"Interrupted after {len(done)} of {len(tasks)} rows."
+            f"Interrupted after {len(done)} of {len(runs)} rows."
             + (f" Run it again to resume. Rows saved: {count}." if (count := saved.count()) else "")
         )
         raise Interrupted(results()) from None
@@ -250,35 +176,45 @@ def _run(experiment: Experiment, scheduler: str | None, files: dict[int, Path]) 
 
 
 def _measure(
-    runner: Runner, tasks: list[Task], scheduler: str | None
-) -> Generator[Measurement, None, None]:
+    runner: Runner, runs: list[Run], scheduler: str | None
+) -> Generator[RunResult, None, None]:
     if scheduler is None:
-        yield from (runner.measure(task) for task in tasks)
+        yield from (runner.measure(run) for run in runs)
         return
     from lmcore.storage.cluster import connect
 
-    experiment, run = runner.experiment, uuid.uuid4().hex
+    experiment = runner.experiment
     if Path("-") in experiment.paths():
         raise InputError("workers cannot read standard input. Give the text as a file.")
     with connect(scheduler) as cluster:
         files = [file.resolve() for file in experiment.settings.plugins]
         names = sorted(
             {
-                (part.kind, part.name)
-                for part in experiment.components()
-                if type(part) in experiment.registry.origins
+                (each.kind, each.name)
+                for each in experiment.components()
+                if type(each) in experiment.registry.origins
             }
         )
-        folders = {task.save.parent for task in tasks if task.save}
+        folders = {run.save.parent for run in runs if run.save}
         cluster.require([*experiment.paths(), *folders], partial(lacking_plugins, files, names))
-        jobs = [Job(run, experiment.document, experiment.folder, task) for task in tasks]
-        yield from cluster.map(run_job, jobs)
+        shared = uuid.uuid4().hex, experiment.document, experiment.folder
+        yield from cluster.map(partial(measure_on_worker, *shared), runs)
 
 
-def _warn_of_faults(texts: Texts, in_train: dict[str, int]) -> None:
-    """Test text that the models have seen, or that was prepared unlike the training text."""
-    test = texts.test
-    if in_train["sentences"]:
-        logger.warning(wording.overlap(test, in_train, "training"))
-    if warning := mismatch_warning(texts):
-        logger.warning(warning)
+def one_model(experiment: Experiment, name: str | None) -> tuple[Smoother, Splits]:
+    """A row's smoother and its text, to train it as the table did. A grid gives its pick."""
+    alone = [replace(row, control=None) for row in experiment.rows]
+    grid = [(n, row) for n, row in enumerate(alone) if name in (None, row.model)]
+    picks = len({row.model for _, row in grid}) == 1 and grid[0][1].pick
+    smoother = None if picks else experiment.smoother(name)
+    runner = Runner(replace(experiment, evaluators=[], rows=alone))
+    if smoother is None:
+        rows = [RowResult.of(row, [runner.measure(Run(n, *runner.main_run))]) for n, row in grid]
+        if not (best := picked(rows)):
+            reason = rows[0].error or "none has the experiment's vocabulary"
+            raise InputError(f"no point of '{rows[0].model}' can be picked: {reason}")
+        logger.info(f"Picked {best[0].name}.")
+        smoother = experiment.smoother(best[0].name)
+    if not experiment.corpus.test:
+        logger.info("As in the table, test text is split off, and not counted.")
+    return smoother, runner.prepared(*runner.main_run)[0]

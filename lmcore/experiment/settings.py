@@ -20,10 +20,9 @@ from lmcore.base import defaults
 from lmcore.base.errors import InputError, near_match
 from lmcore.base.limits import MAX_ORDER
 from lmcore.experiment.in_memory import Lines
+from lmcore.held_out.splits import CorpusOptions, files_apart
 from lmcore.options import InputPath, OneOrMore, Options, listed
 from lmcore.storage.files import expand
-from lmcore.text.held_out import files_apart
-from lmcore.text.settings import Reading, TextSettings
 
 _MOST_SEEDS = 100
 
@@ -64,13 +63,13 @@ def _paths(text: Any) -> list[Path]:
 TextFiles = Annotated[list[Path], BeforeValidator(_text_files), WrapValidator(_or_lines)]
 
 
-class CorpusSettings(Reading, TextSettings):
+class CorpusSettings(CorpusOptions):
     """The `[corpus]` table: which text, and how it is read. Paths are relative to the file."""
 
     train: TextFiles
     """The training text: a file, a folder, a glob or a list of them."""
     valid: TextFiles | None = None
-    """Text to fit weights on. By default it is split off `train`, if a model needs it."""
+    """Text to fit weights on. By default some of `train`, which is then counted back in."""
     test: TextFiles | None = None
     """Text to measure on. By default it is split off `train`."""
     min_count: PositiveInt | None = None
@@ -80,7 +79,7 @@ class CorpusSettings(Reading, TextSettings):
 
     @model_validator(mode="wrap")
     @classmethod
-    def _keep_parts_apart(cls, written: Any, handler: Any, info: ValidationInfo) -> Any:
+    def _keep_files_apart(cls, written: Any, handler: Any, info: ValidationInfo) -> Any:
         """`train = "*.txt"` also matches test.txt: drop it, unless `train` names it outright."""
         found = handler(written)
         if found.vocabulary and (found.min_count or 1) > 1:
@@ -150,7 +149,7 @@ class Settings(Options):
     seeds: Annotated[
         list[NonNegativeInt], Field(max_length=_MOST_SEEDS), BeforeValidator(_seed_list)
     ] = []  # noqa: RUF012
-    """Repeat every row with these seeds, or with so many from `seed` on. The splits are kept."""
+    """Repeat every row with these seeds, or with this many from `seed` on. The splits are kept."""
     resamples: Annotated[int, Field(ge=100, le=100_000)] | None = None
     """Bootstrap draws. By default 100 for each row, from 1,000 to 10,000."""
     corpus: CorpusSettings

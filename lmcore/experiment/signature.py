@@ -9,14 +9,17 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from lmcore.base.version import __version__
 from lmcore.components.base import plain
 from lmcore.experiment.config import Experiment
-from lmcore.experiment.texts import Texts, digest
+from lmcore.held_out.splits import Splits
 from lmcore.storage.files import expand
+from lmcore.text.corpus import Corpus
 
 
-def signature_of(experiment: Experiment, texts: Texts, resamples: int) -> dict[str, Any]:
+def signature_of(experiment: Experiment, splits: Splits, resamples: int) -> dict[str, Any]:
     """The versions, seed, options and hashes of a run, and a short `id` that covers them all."""
     settings, corpus = experiment.settings, experiment.corpus
     versions = {"lmcore": __version__, "python": platform.python_version()}
@@ -24,27 +27,37 @@ def signature_of(experiment: Experiment, texts: Texts, resamples: int) -> dict[s
     for component in experiment.components():
         versions |= experiment.registry.distribution(type(component))
     options = plain(settings) | {
-        "baseline": settings.baseline or experiment.candidates[0].model,
+        "baseline": settings.baseline or experiment.rows[0].model,
         "evaluators": plain(experiment.evaluators),
         "resamples": resamples,
-        "corpus": plain(corpus) | {"min_count": texts.min_count},
+        "corpus": plain(corpus) | {"min_count": splits.min_count},
         "models": {
             row.name: row.smoother.recipe() | ({"pick": True} if row.pick else {})
-            for row in experiment.candidates
+            for row in experiment.rows
         },
     }
     text_files = set(corpus.text_files())
+    texts = {"train": splits.train, "valid": splits.valid, "test": splits.test}
     signature = {
         "versions": versions,
         "seed": settings.seed,
         "options": options,
-        "corpus": {name: digest(text) for name, text in texts.parts().items()},
+        "corpus": {name: _digest(text) for name, text in texts.items() if text},
         "files": {
             str(path): file_hash(path) for path in experiment.paths() if path not in text_files
         },
     }
     signature = relative(signature, experiment.folder)
     return {"id": fingerprint(signature)[:12], **signature}
+
+
+def _digest(text: Corpus) -> str:
+    """SHA-256 of the words as they were read, and of where documents end."""
+    text = text.original or text
+    hashed = hashlib.sha256(text.vocabulary.text.data)
+    hashed.update(np.ascontiguousarray(text.tokens, "<i4").data)
+    hashed.update(np.ascontiguousarray(text.documents, "<i8").data)
+    return hashed.hexdigest()
 
 
 def relative(value: Any, folder: Path) -> Any:

@@ -10,8 +10,9 @@ from lmcore.mixing.part import Evidence, Part
 from lmcore.model import Histories
 from lmcore.states import BLOCK
 from lmcore.storage.stored import mapped
-from lmcore.text.vocabulary import Vocabulary
+from lmcore.text.vocabulary import UNK, Vocabulary
 
+_STARVED = 0.02
 _RUN = 400  # tokens that go together to fitting or to checking: neighbours share their topic
 
 
@@ -19,6 +20,8 @@ class Examples(NamedTuple):
     evidence: Evidence
     checked: np.ndarray
     """The rows that are kept out of fitting, to decide when to stop and how far to trust it."""
+    unknown: np.ndarray
+    """The rows whose token is `<unk>`."""
 
     def columns(self) -> tuple[int, int]:
         """How many distributions and features there are."""
@@ -26,7 +29,7 @@ class Examples(NamedTuple):
 
     def beside(self, other: Evidence) -> "Examples":
         """With more columns, for the same rows."""
-        return Examples(Evidence.join([self.evidence, other], np.float32), self.checked)
+        return self._replace(evidence=Evidence.join([self.evidence, other], np.float32))
 
     def beside_silent(self, other: Evidence) -> "Examples":
         """With the columns of `other`, but with no support, and its features at their means."""
@@ -46,7 +49,19 @@ class Examples(NamedTuple):
         batches = batches or [Histories.of(words, [[]])]  # to learn the shapes from
         # Part by part, so that only one is mapped at a time if they are on disk.
         evidence = Evidence.join([_evidence(mapped(part), batches) for part in parts], np.float32)
-        return cls(evidence, _checked(np.concatenate([batch.positions for batch in batches])))
+        positions = np.concatenate([batch.positions for batch in batches])
+        tokens = np.concatenate([batch.text.tokens[batch.positions] for batch in batches])
+        return cls(evidence, _checked(positions), tokens == UNK)
+
+    def starves_unknown(self) -> bool:
+        """Whether the base gives `<unk>` far less than its share, as with `min_count = 1`."""
+        own = self.evidence.probabilities[self.unknown, 0]
+        return len(own) > 0 and bool(np.median(own) < _STARVED * self.unknown.mean())
+
+    def cap_unknown(self) -> None:
+        """Let no part gain by giving `<unk>` more than the base does."""
+        found = self.evidence.probabilities
+        found[self.unknown] = np.minimum(found[self.unknown], found[self.unknown, :1])
 
 
 def _evidence(part: Part, batches: list[Histories]) -> Evidence:

@@ -13,6 +13,7 @@ from lmcore.components.base import nested
 from lmcore.components.smoother import Smoother
 from lmcore.components.source import SimilaritySource
 from lmcore.components.training import Training
+from lmcore.held_out.finished import was_sketched
 from lmcore.mixing.examples import Examples
 from lmcore.mixing.fitting import fit_gate
 from lmcore.mixing.gate import Gate
@@ -21,7 +22,6 @@ from lmcore.mixing.model_part import ModelPart
 from lmcore.mixing.part import Part
 from lmcore.model import Histories, Model
 from lmcore.text.corpus import Corpus
-from lmcore.text.held_out import was_sketched
 
 logger = logging.getLogger(__name__)
 
@@ -136,6 +136,8 @@ class Mixing(Smoother):
         if costly:  # they have seen the text of the folds, so they get no say there
             found = self._examples(data, costly).evidence
             examples = [examples[0].beside(found), *(x.beside_silent(found) for x in examples[1:])]
+        for each in examples if examples[0].starves_unknown() else ():
+            each.cap_unknown()
         total = sum(len(each.checked) for each in examples)
         gate = fit_gate(examples, self.hidden_units, data.seed)
         if (parts or costly) and not gate.trust:
@@ -168,7 +170,7 @@ class Mixing(Smoother):
 
         It would have seen each fold, and the gate would learn to trust it too much.
         """
-        sources = [part for part in self.values() if isinstance(part, SimilaritySource)]
+        sources = [each for each in self.values() if isinstance(each, SimilaritySource)]
         return any(each.uses_outside_text() for each in self._innermost().smoothers()) or any(
             was_sketched(text, sketch) for source in sources for _, sketch in source.origins()
         )

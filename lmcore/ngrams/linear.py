@@ -76,9 +76,13 @@ class LinearMixture(Model, kind="linear-mixture"):
             raise InputError(f"the weights sum to {sum(weights):g}, not 1")
 
     def fitted(self, text: Corpus) -> Self:
-        """With the weights that make `text` likeliest."""
+        """With the weights that make the known words of `text` likeliest.
+
+        Unknown words do not count, or a model would earn weight just by expecting many of them.
+        """
         text = text.recode(self.vocabulary)
-        return replace(self, weights=fit_weights(self.by_model(text)[:, text.positions]).tolist())
+        known = (text.tokens != BOS) & (text.tokens != UNK)
+        return replace(self, weights=fit_weights(self.by_model(text)[:, known]).tolist())
 
     def by_model(self, text: Corpus) -> np.ndarray:
         """A row for each model, with its probability of each of `text.tokens`."""
@@ -227,4 +231,5 @@ def _union(vocabularies: Sequence[Vocabulary]) -> tuple[Vocabulary, list[np.ndar
         ids[k, places[k]] = np.arange(len(places[k]))
     imported = any(vocabulary.imported for vocabulary in vocabularies)
     written = {form: n for known in vocabularies for form, n in known.written_forms().items()}
-    return Vocabulary.of(words, imported).written_as({} if twins else written), list(ids)
+    union = replace(Vocabulary.of(words, imported), new_share=max(vocabularies, key=len).new_share)
+    return union.written_as({} if twins else written), list(ids)

@@ -1,9 +1,9 @@
 """Spelling out the words that a model does not know.
 
-    P(word | h) = P(<unk> | h) C(word) / (1 - sum of C(v) over the known words v)
+    known:    (1 - u) P(word | h)
+    unknown:  (u + (1 - u) P(<unk> | h)) C(word) / (1 - sum of C(v) over the known words v)
 
-C is a character n-gram model of the vocabulary's words, each counted once. It needs nothing but
-the words, in any order, so every file format of a model gives the same figures.
+u is the vocabulary's `new_share`. C is a character n-gram model of its words, each counted once.
 """
 
 import threading
@@ -114,29 +114,28 @@ def speller_of(vocabulary: Vocabulary) -> Speller:
 
 
 def spelt_scores(text: Corpus, scores: np.ndarray) -> np.ndarray:
-    """`scores`, which are `model.score(text)`, with the spelling of each unknown word added.
+    """`scores`, which are `model.score(text)`, as a distribution over all strings.
 
-    The words come from `text.original`. A literal `<unk>` stands for any unknown word, and has no
-    spelling to pay for. Where the model gives `<unk>` no probability, it gets 1e-7.
+    Unknown words get their real share, and pay for their spelling, which is in `text.original`. A
+    literal `<unk>` has none to pay for. Where `<unk>` would have no probability, it gets 1e-7.
     """
-    places = np.flatnonzero(text.tokens == UNK)
-    spelt = scores.copy()
-    spelt[places] = spelt_at(text, places, scores[places])
+    places, share = np.flatnonzero(text.tokens == UNK), text.vocabulary.new_share
+    spelt = scores + (text.tokens != BOS) * np.log10(1 - share) if share else scores.copy()
+    unknown = np.log10(share + 10 ** spelt[places]) if share else spelt[places]
+    unknown[unknown < _IMPOSSIBLE] = _CLOSED_VOCABULARY
+    spelt[places] = unknown + _spelling_log10(text, places)
     return spelt
 
 
-def spelt_at(text: Corpus, places: np.ndarray, scores: np.ndarray) -> np.ndarray:
-    """`spelt_scores` at some places that hold `<unk>`, given the scores there."""
-    scores = np.where(scores < _IMPOSSIBLE, _CLOSED_VOCABULARY, scores)
+def _spelling_log10(text: Corpus, places: np.ndarray) -> np.ndarray:
     original = text.original or text
     ids = original.tokens[places]
     wanted = np.zeros(len(original.vocabulary), bool)
     wanted[ids] = True
     wanted[UNK] = False
-    if not wanted.any():
-        return scores
-    spelling, starts = original.vocabulary.spelling()
-    words = spelling[np.repeat(wanted, np.diff(starts))].tobytes().decode()
     costs = np.zeros(len(wanted))
-    costs[wanted] = speller_of(text.vocabulary).log10(words)
-    return scores + costs[ids]
+    if wanted.any():
+        spelling, starts = original.vocabulary.spelling()
+        words = spelling[np.repeat(wanted, np.diff(starts))].tobytes().decode()
+        costs[wanted] = speller_of(text.vocabulary).log10(words)
+    return costs[ids]

@@ -18,7 +18,7 @@ from lmcore.storage.snapshot import Snapshot
 from lmcore.storage.stored import KINDS, Stored
 from lmcore.storage.writing import open_output
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 _DTYPES = {"BOOL": np.dtype(bool)} | {
     f"{letter.upper()}{8 * size}": np.dtype(f"<{letter}{size}")
     for letter, sizes in (("i", (1, 2, 4, 8)), ("u", (1, 2, 4, 8)), ("f", (2, 4, 8)))

@@ -43,6 +43,11 @@ class Corpus:
         starts = [np.flatnonzero(self.tokens[span] == BOS) + span.start for span in spans]
         return np.concatenate([*starts, [len(self.tokens)]])
 
+    @property
+    def lengths(self) -> np.ndarray:
+        """The number of words in each sentence."""
+        return np.diff(self.sentences) - 2
+
     @cached_property
     def positions(self) -> np.ndarray:
         """Where the tokens that a model predicts are: everywhere but at `<s>`."""

@@ -35,17 +35,22 @@ class Vocabulary(Stored, kind="vocabulary"):
         imported: Whether another tool wrote the words. They may then be in any Unicode form, and
             a word is also found under its NFC and NFD spellings.
         written: None, or `written_forms` as UTF-8 lines of a form, a space and a count (uint8).
+        new_share: The share of new text that these words will lack, beyond the share that `<unk>`
+            had in training. The spelt figures set it aside for unknown words.
     """
 
     text: np.ndarray
     imported: bool = False
     written: np.ndarray | None = None
+    new_share: float = 0.0
 
     def __post_init__(self) -> None:
         super().__post_init__()
         require(self.text, np.uint8, None)
         if self.written is not None:
             require(self.written, np.uint8, None)
+        if not 0 <= self.new_share < 1:
+            raise ValueError("the share of new words lies between 0 and 1")
         if tuple(self.text.tobytes().decode().split("\n", 3)[:3]) != SPECIAL:
             raise ValueError(f"a vocabulary starts with {SPECIAL}")
         self._size = int(np.count_nonzero(self.text == NEWLINE)) + 1
@@ -77,6 +82,12 @@ class Vocabulary(Stored, kind="vocabulary"):
         ids = ids[np.argsort(-counts[ids].astype(np.int64), kind="stable")][:most]
         kept = [*SPECIAL, *np.array(words, object)[ids].tolist()]
         return cls(np.frombuffer("\n".join(kept).encode(), np.uint8))
+
+    def with_words(self, words: Iterable[str]) -> Self:
+        """A vocabulary of other words, with all else that this one knows of its text."""
+        return replace(self, text=self.of(words).text, written=None).written_as(
+            self.written_forms()
+        )
 
     @cached_property
     def index(self) -> dict[str, int]:

@@ -11,12 +11,11 @@ from lmcore.base.errors import InputError
 from lmcore.components.registry import Registry, installed
 from lmcore.components.source import SimilaritySource
 from lmcore.components.training import Training
+from lmcore.held_out.fingerprints import sketch
 from lmcore.similarity.listed import FileSource
 from lmcore.similarity.ranked import LIST_LENGTH, MAX_NEIGHBOURS, RankedSource, needs_text
 from lmcore.storage.files import PathLike, first_bytes, suffix
 from lmcore.storage.writing import open_output
-from lmcore.text.fingerprints import sketch
-from lmcore.text.reader import read_corpus
 from lmcore.thesaurus import Thesaurus
 
 
@@ -75,7 +74,7 @@ def origins(source: SimilaritySource, data: Training | None) -> list[str]:
         simple = [p for p in parts if not any(isinstance(v, SimilaritySource) for v in p.values())]
         if any(part.reads_training_text for part in simple):
             found.append(sketch(data.corpus))
-        found += [sketch(read_corpus(text, data.preprocessor)) for text in data.further]
+        found += map(sketch, data.further)
     return list(dict.fromkeys(found))
 
 

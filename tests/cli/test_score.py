@@ -18,7 +18,10 @@ def test_perplexity_has_both_conventions(trained, cli):
     lm = lmcore.load("m.lm")
     rows = [*lm.full_scores("d0 new n0"), *lm.full_scores("d1")]
     total, known = sum(r[0] for r in rows), sum(r[0] for r in rows if not r[2])
-    spelt = total + speller_of(lm.vocabulary).log10("new\n")[0]
+    words = Path("train.txt").read_text().split()
+    share = sum(words.count(word) == 1 for word in set(words)) / (len(words) + 300)
+    spelt = known + 5 * math.log10(1 - share) + math.log10(share + (1 - share) * 10 ** rows[1][0])
+    spelt += speller_of(lm.vocabulary).log10("new\n")[0]
     assert found == pytest.approx(
         {
             "perplexity": 10 ** (-total / 6),
@@ -58,7 +61,8 @@ def test_scores_per_token(trained, cli):
     assert [line[s["start"] : s["end"]] for s in scores] == ["D0", "=1+1", "n0", ""]
     expected = list(lmcore.load("m.lm").full_scores(line))
     assert [(s["log10"], s["order"], s["unknown"]) for s in scores] == expected
-    assert scores[0]["surprisal"] == pytest.approx(-math.log2(10 ** scores[0]["log10"]))
+    known = 1 - lmcore.load("m.lm").vocabulary.new_share
+    assert scores[0]["surprisal"] == pytest.approx(-math.log2(known * 10 ** scores[0]["log10"]))
     table = cli("score", "m.lm", "--tokens", stdin=line).out.splitlines()
     assert [row.split("\t")[1] for row in table] == ["token", "d0", "'=1+1", "n0", "</s>"]
 
@@ -70,7 +74,8 @@ def test_surprisal_and_the_last_columns_include_spelling(trained, cli):
     assert bits == pytest.approx(-odd["log10_spelt"] * math.log2(10))
     assert bits == pytest.approx(7 * odd["bits_per_character"])
     assert odd["log10_spelt"] < odd["log10"] - 5
-    assert plain["log10_spelt"] == plain["log10"]
+    known = 1 - lmcore.load("m.lm").vocabulary.new_share
+    assert plain["log10_spelt"] == pytest.approx(plain["log10"] + 3 * math.log10(known))
     assert blank["bits_per_character"] is None
     for _ in range(2):  # an earlier table is replaced
         assert cli("score", "m.lm", "--output", "s.tsv", stdin=text).status == 0

@@ -37,7 +37,7 @@ def test_a_result_is_charged_with_all_that_it_uses_even_if_another_computed_it(m
     cache.get("first", lambda: cache.get("inner", int))
     cache.get("second", lambda: cache.get("inner", int))
     monkeypatch.undo()
-    assert {key: record.seconds for key, record in cache.behind("first").items()} == {
+    assert {key: record.seconds for (_, key), record in cache.behind("first").items()} == {
         "inner": 3,
         "first": 3,
     }

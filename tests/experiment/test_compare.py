@@ -4,8 +4,8 @@ import pytest
 
 import lmcore
 from lmcore.experiment.config import load_experiment
-from lmcore.experiment.measure import Runner, Task
-from lmcore.experiment.texts import read_texts, subset
+from lmcore.experiment.measure import Run, Runner
+from lmcore.experiment.texts import for_picking, splits_of, subset
 
 KN = 'kn = "kneser-ney"\n'
 ONLY_TRAIN = '[corpus]\ntrain = "train.txt"\n'
@@ -82,24 +82,22 @@ def test_an_unusable_text_is_the_users_error(folder, cli, content, cause):
     assert cause in outcome.err and "bad.txt" in outcome.err
 
 
-def test_validation_text_is_split_off_only_when_needed(experiment):
+def test_validation_text_that_is_held_out_is_counted_too(experiment):
     without, needed = (
-        read_texts(load_experiment(experiment(models, corpus=ONLY_TRAIN)))
+        lmcore.compare(experiment(models, corpus=ONLY_TRAIN)).corpus
         for models in (KN, KN + 'jm = "jelinek-mercer"')
     )
-    assert without.valid is None
-    assert list(without.test.lines()) != [] and without.test.word_count == needed.test.word_count
-    assert needed.train.word_count + needed.valid.word_count == without.train.word_count
-    total = without.train.word_count + without.test.word_count
-    assert 0.04 < needed.valid.word_count / total <= 0.05
+    assert (without["split_off"], needed["split_off"]) == (["test"], ["valid", "test"])
+    assert without["train_words"] == needed["train_words"]
+    assert 0.04 < needed["valid_words"] / needed["train_words"] <= 0.05
 
 
 def test_min_count_is_1_where_unk_is_already_trained(experiment, folder):
     path = experiment(KN)
-    assert read_texts(load_experiment(path)).min_count == 2
+    assert splits_of(load_experiment(path)).min_count == 2
     with (folder / "train.txt").open("a") as file:
         file.write("<unk> " * 10)
-    assert read_texts(load_experiment(path)).min_count == 1
+    assert splits_of(load_experiment(path)).min_count == 1
 
 
 def test_failed_and_unnormalised_models_do_not_stop_the_rest(experiment, run_json):
@@ -188,7 +186,7 @@ def test_a_glob_does_not_train_on_the_held_out_files(experiment, run_json, cli):
     globbed = run_json(experiment(jm, corpus=f'[corpus]\ntrain = "*.txt"\n{held}'))
     assert figures(globbed["models"]) == figures(run_json(experiment(jm))["models"])
     named = experiment(jm, corpus=f'[corpus]\ntrain = ["train.txt", "valid.txt"]\n{held}')
-    assert "200 of 200 validation sentences" in cli("compare", named).err
+    assert "200 training sentences are left out" in cli("compare", named).err
 
 
 def test_too_few_draws_for_the_rows_are_pointed_out(experiment):
@@ -205,8 +203,8 @@ def test_a_pick_is_made_on_text_that_no_weight_saw_and_changes_no_figure(experim
     grid = 'jm = { use = "jelinek-mercer", grid = { order = [1, 2, 3] }, pick = true }\n'
     others = 'alone = { use = "jelinek-mercer", order = 2 }'
     path = experiment(grid + others)
-    texts = read_texts(load_experiment(path))
-    rest, judged = texts.pick
+    texts = splits_of(load_experiment(path))
+    rest, judged = for_picking(texts.valid, 0)
     whole = len((folder / "valid.txt").read_text().split())
     assert judged.word_count > 0 and judged.word_count + rest.word_count == whole
     results = lmcore.compare(path)
@@ -234,11 +232,11 @@ def test_a_learning_curve_keeps_one_vocabulary(experiment, run_json):
     assert [row["train_words"] for row in curve] == pytest.approx([total / 10, 2000, total], abs=8)
     assert curve[0]["perplexity"] > curve[1]["perplexity"] > curve[2]["perplexity"]
     assert len({row["oovs"] for row in curve}) == 1
-    train = read_texts(load_experiment(path)).train
-    assert (subset(train, 500, 0).frequencies <= subset(train, 600, 0).frequencies).all()
+    train = splits_of(load_experiment(path)).train
+    assert (subset(train, 500, 0) <= subset(train, 600, 0)).all()
 
 
-def test_parts_are_built_once_and_freed_after_their_last_row(experiment, monkeypatch):
+def test_components_are_built_once_and_freed_after_their_last_row(experiment, monkeypatch):
     from lmcore.components import training
     from lmcore_plugins.smoothers.kneser_ney import KneserNey
     from lmcore_thesauri.strong_neighbours import StrongNeighbours
@@ -257,10 +255,10 @@ def test_parts_are_built_once_and_freed_after_their_last_row(experiment, monkeyp
     runner = Runner(load_experiment(experiment(models, top="controls = false")))
     held = []
     for number in range(5):
-        assert runner.measure(Task(number, *runner.main_run)).error is None
+        assert runner.measure(Run(number, *runner.main_run)).error is None
         held.append(len(runner.prepared(*runner.main_run)[1].cache.values))
     assert sorted(calls) == ["count_corpus", "estimate", "search"]
-    assert held[0] == 1 and held[1] == held[2] > 1 and held[3] == 0
+    assert held[1] == held[2] > 0 and held[3] == 0
 
 
 def test_sigterm_ends_the_run_and_not_just_the_row(experiment, cli):

@@ -68,9 +68,9 @@ def test_a_mistyped_file_names_its_cause(experiment, line, cause):
 
 def test_files_as_windows_saves_them(experiment, cli):
     path = experiment(KN + " # modèle")
-    text, clean = path.read_text("utf-8"), load_experiment(path).candidates
+    text, clean = path.read_text("utf-8"), load_experiment(path).rows
     path.write_bytes(text.replace("\n", "\r\n").encode("utf-8-sig"))
-    assert load_experiment(path).candidates == clean
+    assert load_experiment(path).rows == clean
     for encoding in ("cp1252", "utf-16"):
         path.write_bytes(text.encode(encoding))
         assert "Save the file as UTF-8" in faults(path)
@@ -80,7 +80,7 @@ def test_files_as_windows_saves_them(experiment, cli):
 
 def test_names_match_in_either_unicode_form(experiment):
     loaded = load_experiment(experiment('"the\u0301" = "absolute"', top='baseline = "th\u00e9"'))
-    assert loaded.settings.baseline == loaded.candidates[0].name == "th\u00e9"
+    assert loaded.settings.baseline == loaded.rows[0].name == "th\u00e9"
 
 
 def test_globs_are_relative_to_the_file(experiment, folder):
@@ -108,7 +108,7 @@ def test_a_grid_expands_nested_options(experiment):
     )
     found = {
         row.name: (row.smoother.base.order, row.smoother.thesaurus.k, row.smoother.thesaurus.window)
-        for row in loaded.candidates
+        for row in loaded.rows
     }
     assert found == {
         "d[thesaurus.k=3,order=2]": (2, 3, 1),

@@ -2,8 +2,7 @@ import numpy as np
 import pytest
 
 import lmcore
-from lmcore.experiment.config import load_experiment
-from lmcore.experiment.controls import control_of
+from lmcore.experiment.config import control_of, load_experiment
 from lmcore.testing import check_smoother
 
 KN = 'kn = "kneser-ney"\n'

@@ -103,7 +103,7 @@ def test_an_output_may_not_replace_an_input(experiment, folder, cli, name):
 
 def test_the_demo_keeps_edited_files(folder, cli):
     experiment, report = write_demo(folder / "demo")
-    models = [row.smoother.name for row in load_experiment(experiment).candidates]
+    models = [row.smoother.name for row in load_experiment(experiment).rows]
     assert models == ["kneser-ney", "good-turing", "dagan", "similarity", "bursty"]
     edited = '[corpus]\ntrain = "../train.txt"\n[models.mine]\nuse = "absolute"\n'
     experiment.write_text(edited)

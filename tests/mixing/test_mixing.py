@@ -7,13 +7,13 @@ import pytest
 
 from lmcore import Histories, InputError, SimilaritySource, Smoother, Thesaurus, Training, train
 from lmcore.experiment.in_memory import as_options
+from lmcore.held_out.fingerprints import sketch
 from lmcore.mixing.examples import Examples
 from lmcore.mixing.fitting import fit_gate, gradients
 from lmcore.mixing.gate import Gate
 from lmcore.mixing.part import Evidence, Part
 from lmcore.mixing.smoother import Mixing
 from lmcore.testing import check_model, check_smoother, toy_sentences, toy_training
-from lmcore.text.fingerprints import sketch
 from lmcore.text.reader import read_corpus
 from lmcore.text.vocabulary import BOS, Vocabulary
 from lmcore.workbench.loading import save_thesaurus

@@ -91,10 +91,12 @@ def test_em_finds_the_best_weights():
     assert fit_weights(np.array([[0.5, 0.0], [0.0, 0.0]])) == pytest.approx([1, 1e-6], rel=1e-3)
 
 
-def test_fitted_weights_beat_all_others(files):
-    best = lmcore.mix(files[:2], valid=files[2]).score_many(VALID).sum()
-    for weight in np.linspace(0.05, 0.95, 19):
-        assert lmcore.mix(files[:2], weights=[weight, 1 - weight]).score_many(VALID).sum() < best
+def test_fitted_weights_beat_all_others_on_the_known_words(files):
+    def known(**how):
+        return lmcore.mix(files[:2], **how).evaluate(VALID)["perplexity_known"]
+
+    best = known(valid=files[2])
+    assert all(known(weights=[w, 1 - w]) > best for w in np.linspace(0.05, 0.95, 19))
 
 
 def test_closed_vocabularies_and_unicode_forms(tmp_path):

@@ -4,7 +4,7 @@ from types import SimpleNamespace
 import pytest
 
 import lmcore
-from lmcore.api import trainer
+from lmcore.api import resources, trainer
 from lmcore.ngrams import counts, shards
 from lmcore.storage import workspace
 from lmcore.storage.memory import parse_size
@@ -21,8 +21,9 @@ def text(tmp_path):
 @pytest.fixture
 def small_machine(monkeypatch):
     """Scales the sizes down, so that a toy text needs many shards, windows and blocks."""
-    monkeypatch.setattr(trainer, "SMALLEST_BOUND", 0)
-    monkeypatch.setattr(trainer, "_BASELINE", 0)
+    monkeypatch.setattr(resources, "SMALLEST_BOUND", 0)
+    for module in resources, trainer:
+        monkeypatch.setattr(module, "BASELINE", 0)
     monkeypatch.setattr(workspace, "resident", lambda: 0)
     monkeypatch.setattr(workspace.Workspace, "block", 500)
     merged, merge = [], shards.merge
@@ -82,7 +83,7 @@ def test_every_unicode_form_is_exported_from_disk(cli, text, small_machine):
 
 def test_work_that_will_not_fit_goes_to_disk_by_itself(text, small_machine, monkeypatch):
     expected = lmcore.train(text).score("d0 n0 v1")
-    monkeypatch.setattr(trainer, "default_bound", lambda: 30_000)
+    monkeypatch.setattr(resources, "default_bound", lambda: 30_000)
     lm = lmcore.train(text, temp=text.parent / "temp")
     assert small_machine
     assert not list((text.parent / "temp").iterdir())

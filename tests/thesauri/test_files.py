@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from lmcore import InputError, SimilaritySource
-from lmcore.api.trainer import TrainOptions, read_training
+from training_text import training_of
 
 FILES = {
     "fredist": "N|thé\tN|café:0.6\tN|pomme_de_terre:1e-2\nN|café\tN|thé:0.6\n",
@@ -49,7 +49,7 @@ def source(tmp_path):
 
 
 def on_text(source, *lines):
-    return read_training(lines, TrainOptions()).thesaurus(source)
+    return training_of(lines).thesaurus(source)
 
 
 def names(thesaurus, word):

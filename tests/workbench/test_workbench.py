@@ -7,13 +7,13 @@ from hypothesis import strategies as st
 from scipy.sparse import csr_array
 
 from lmcore import Evaluator, Histories, InputError, SimilaritySource, Smoother
-from lmcore.api.trainer import TrainOptions, read_training
 from lmcore.similarity.listed import collect
 from lmcore.similarity.pairs import pair_counts
 from lmcore.testing import toy_sentences, toy_training
 from lmcore.workbench.loading import save_thesaurus
 from lmcore.workbench.quality import read_ratings
 from lmcore.workbench.recovery import discrimination, draw_pairs, mean_information, without_pairs
+from training_text import training_of
 
 
 @pytest.fixture
@@ -118,11 +118,11 @@ def test_a_bad_rating_names_its_line(tmp_path, row):
 
 
 def test_recovery_hides_the_deleted_pairs():
-    data = read_training(toy_sentences(2000), TrainOptions())
+    data = training_of(toy_sentences(2000))
     deleted, absent = draw_pairs(data, 10, 2, 60, 600)
     counts = pair_counts(data, 2).toarray()
     assert counts[*deleted.T].min() >= 5 and not counts[*absent.T].any()
-    rest = read_training(list(without_pairs(data.corpus, deleted, 2).lines()), TrainOptions())
+    rest = training_of(list(without_pairs(data.corpus, deleted, 2).lines()))
     ids = rest.vocabulary.ids(data.vocabulary)
     assert not pair_counts(rest, 2).toarray()[*ids[deleted].T].any()
     assert rest.corpus.word_count > data.corpus.word_count / 2

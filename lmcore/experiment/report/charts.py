@@ -8,7 +8,7 @@ from lmcore.experiment.bands import BANDS
 from lmcore.experiment.estimates import Difference
 from lmcore.experiment.outcome import Outcome
 from lmcore.experiment.report import gains
-from lmcore.experiment.rows import BITS, Row
+from lmcore.experiment.rows import BITS, RowResult
 from lmcore.studies.charts import BASELINE, Chart, Line, Style, grid_chart, short, style
 
 _MOST_LINES = 7
@@ -22,11 +22,11 @@ def all_charts(results: Outcome) -> list[Chart]:
     return [*control_charts(results), *gain_charts(results), *curves(results)]
 
 
-def charted_rows(results: Outcome) -> dict[Row, Style]:
+def charted_rows(results: Outcome) -> dict[RowResult, Style]:
     """The rows to draw. If there are too many, each grid keeps its picked row, or its best."""
     rows = [row for row in results.rows if row.error is None]
     if len(rows) > _MOST_LINES + 1:
-        best: dict[str, Row] = {}
+        best: dict[str, RowResult] = {}
         for row in sorted(rows, key=lambda row: (not row.picked, row.rank or len(rows))):
             best.setdefault(row.model, row)
         rows = [row for row in rows if row.baseline or best[row.model] is row]
@@ -83,7 +83,9 @@ def gain_charts(results: Outcome) -> Iterator[Chart]:
     yield Chart("On seen and unseen n-grams", x_label, _GAIN, lines, ticks, bars=True)
 
 
-def _by_frequency(title: str, base: str, styles: dict[Row, Style], which: str) -> Iterator[Chart]:
+def _by_frequency(
+    title: str, base: str, styles: dict[RowResult, Style], which: str
+) -> Iterator[Chart]:
     """`which` names the `Difference` of each band's perplexity that is drawn."""
     counts = next(iter(styles)).counts
     tokens = {band: n for band in BANDS if (n := counts[f"tokens_{band}"])}
@@ -104,7 +106,7 @@ def _bits(change: float) -> float:
 
 
 def _changes(
-    row: Row,
+    row: RowResult,
     drawn: Style,
     x: list[int],
     found: list[Difference | None],
@@ -124,7 +126,7 @@ def curves(results: Outcome) -> Iterator[Chart]:
     yield from _learning_curve(results, styles)
 
 
-def _evaluator_curves(styles: dict[Row, Style]) -> Iterator[Chart]:
+def _evaluator_curves(styles: dict[RowResult, Style]) -> Iterator[Chart]:
     charts: dict[str, Chart] = {}
     for row in styles:
         for curve in row.curves:
@@ -151,7 +153,7 @@ def _sweeps(results: Outcome) -> Iterator[Chart]:
         yield grid_chart(title, heading, model, values, levels)
 
 
-def _learning_curve(results: Outcome, styles: dict[Row, Style]) -> Iterator[Chart]:
+def _learning_curve(results: Outcome, styles: dict[RowResult, Style]) -> Iterator[Chart]:
     if not (results.smaller and results.headings):
         return
     metric, heading = next(iter(results.headings.items()))
@@ -170,5 +172,5 @@ def _size_ticks(sizes: Iterable[float]) -> dict[float, str]:
     return {words: short(float(f"{words:.2g}")) for words in sizes}
 
 
-def _marked(row: Row) -> str:
+def _marked(row: RowResult) -> str:
     return row.name + " (another vocabulary)" * bool(row.measured.other_vocabulary)

@@ -8,7 +8,7 @@ from lmcore.experiment.bands import BANDS
 from lmcore.experiment.estimates import Difference, Estimate
 from lmcore.experiment.outcome import Outcome
 from lmcore.experiment.report import wording
-from lmcore.experiment.rows import BITS, Row
+from lmcore.experiment.rows import BITS, RowResult
 
 _CONTROL = f"the same model with the source {CONTROL_SOURCE}"
 
@@ -41,7 +41,7 @@ class Table:
     """Columns of figures about some rows. The main tables have no title."""
 
     title: str
-    rows: list[Row]
+    rows: list[RowResult]
     columns: list[Column]
     page_only: bool = False
     turned: bool = False
@@ -60,6 +60,9 @@ def tables(results: Outcome) -> list[Table]:
     others = [
         _values(heading, [row.estimate(key) for row in rows]) for key, heading in headings[1:]
     ]
+    if any(row.estimate(main := headings[0][0]).uncorrected for row in rows):
+        own = [row.estimate(main).uncorrected or row.estimate(main) for row in rows]
+        others.insert(0, _plain("Uncorrected", wording.numbers([each.value for each in own])))
     found = [
         Table("", rows, [*_against_baseline(rows, *headings[0]), *cost]),
         Table("", rows, others),
@@ -67,7 +70,7 @@ def tables(results: Outcome) -> list[Table]:
         *_against_control(results, rows),
         *_bands(results, rows),
         *_curves(results, rows),
-        *_parts(results, rows),
+        *_details(results, rows),
     ]
     return [table for table in found if table.rows and table.columns]
 
@@ -91,7 +94,7 @@ def _changes(heading: str, estimates: list[Estimate]) -> Column:
     return Column(heading, cells, starred=True)
 
 
-def _against_baseline(rows: list[Row], metric: str, heading: str) -> list[Column]:
+def _against_baseline(rows: list[RowResult], metric: str, heading: str) -> list[Column]:
     estimates = [row.estimate(metric) for row in rows]
     tested = [None if row.baseline else row.estimate(metric).from_baseline for row in rows]
     changes = (
@@ -107,14 +110,14 @@ def _against_baseline(rows: list[Row], metric: str, heading: str) -> list[Column
     ]
 
 
-def _across_vocabularies(results: Outcome, rows: list[Row]) -> Iterator[Table]:
+def _across_vocabularies(results: Outcome, rows: list[RowResult]) -> Iterator[Table]:
     if BITS in results.headings and len({row.measured.other_vocabulary for row in rows}) > 1:
         ranks = _plain("Rank", (str(row.bits_rank or "-") for row in rows))
         title = "The vocabularies differ, so all are ranked by bits per character"
         yield Table(title, rows, [*_against_baseline(rows, BITS, results.headings[BITS]), ranks])
 
 
-def _against_control(results: Outcome, rows: list[Row]) -> Iterator[Table]:
+def _against_control(results: Outcome, rows: list[RowResult]) -> Iterator[Table]:
     if metric := results.control_metric:
         rows = [row for row in rows if row.estimate(metric).from_control]
         found = [row.metrics[metric].from_control for row in rows]
@@ -128,7 +131,7 @@ def _against_control(results: Outcome, rows: list[Row]) -> Iterator[Table]:
         yield Table(f"Did the thesaurus help? Against {_CONTROL}", rows, columns)
 
 
-def _bands(results: Outcome, rows: list[Row]) -> Iterator[Table]:
+def _bands(results: Outcome, rows: list[RowResult]) -> Iterator[Table]:
     """The terminal shows these only where some test words have no count, to stay short."""
     metrics = {
         heading: metric
@@ -145,8 +148,8 @@ def _bands(results: Outcome, rows: list[Row]) -> Iterator[Table]:
     )
 
 
-def _curves(results: Outcome, rows: list[Row]) -> Iterator[Table]:
-    def by_size(rows: list[Row], metric: str) -> Iterator[tuple[str, list[Estimate]]]:
+def _curves(results: Outcome, rows: list[RowResult]) -> Iterator[Table]:
+    def by_size(rows: list[RowResult], metric: str) -> Iterator[tuple[str, list[Estimate]]]:
         for words, named in results.by_size().items():
             at_size = (named.get(row.name) for row in rows)
             yield f"{words:,}", [row.estimate(metric) if row else Estimate(None) for row in at_size]
@@ -165,11 +168,11 @@ def _curves(results: Outcome, rows: list[Row]) -> Iterator[Table]:
         yield Table(title, rows, columns)
 
 
-def _parts(results: Outcome, rows: list[Row]) -> Iterator[Table]:
-    """For the page: the parts of a metric, such as `pair_accuracy.adjunct_island`."""
+def _details(results: Outcome, rows: list[RowResult]) -> Iterator[Table]:
+    """For the page: the details of a metric, such as `pair_accuracy.adjunct_island`."""
     for metric, heading in results.headings.items():
-        parts = {k: k.partition(".")[2] for k in rows[0].metrics if k.startswith(f"{metric}.")}
+        names = {k: k.partition(".")[2] for k in rows[0].metrics if k.startswith(f"{metric}.")}
         columns = [
-            _values(name, [row.estimate(key) for row in rows]) for key, name in parts.items()
+            _values(name, [row.estimate(key) for row in rows]) for key, name in names.items()
         ]
         yield Table(f"{heading} in detail", rows, columns, page_only=True, turned=True)

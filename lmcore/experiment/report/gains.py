@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from lmcore.base.escaping import for_terminal
-from lmcore.experiment.rows import Row
+from lmcore.experiment.rows import RowResult
 from lmcore.text.corpus import Corpus
 
 _LISTED = 8
@@ -36,7 +36,7 @@ class Total:
     bits: float
 
 
-def token_gains(test: Corpus, row: Row, baseline: Row) -> np.ndarray | None:
+def token_gains(test: Corpus, row: RowResult, baseline: RowResult) -> np.ndarray | None:
     """log2 of the ratio of their probabilities at each of `test.positions`, if all are finite."""
     ours, theirs = row.measured.scores, baseline.measured.scores
     if ours is None or theirs is None or not (np.isfinite(ours) & np.isfinite(theirs)).all():
@@ -44,7 +44,9 @@ def token_gains(test: Corpus, row: Row, baseline: Row) -> np.ndarray | None:
     return (ours.astype(float) - theirs)[test.positions] * np.log2(10)
 
 
-def gains_over(baseline: Row | None, rows: Iterable[Row], test: Corpus) -> dict[Row, np.ndarray]:
+def gains_over(
+    baseline: RowResult | None, rows: Iterable[RowResult], test: Corpus
+) -> dict[RowResult, np.ndarray]:
     """`token_gains` for each of the rows that can be compared with the baseline."""
     return {
         row: found

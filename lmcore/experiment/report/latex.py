@@ -7,7 +7,7 @@ from lmcore.base.escaping import for_terminal
 from lmcore.experiment.outcome import Outcome
 from lmcore.experiment.report import wording
 from lmcore.experiment.report.contents import Cell, Column, Table, tables
-from lmcore.experiment.rows import Row
+from lmcore.experiment.rows import RowResult
 
 _MOST_COLUMNS = 6  # beside the names, in the width of an article's text
 _MOST_ROWS = 35  # a table cannot go on to another page
@@ -71,7 +71,7 @@ def _table(table: Table, caption: str) -> Iterator[str]:
     yield from (r"\hline", r"\end{tabular}", rf"\caption{{{escaped(caption)}}}", r"\end{table}")
 
 
-def _name(row: Row) -> str:
+def _name(row: RowResult) -> str:
     name = rf"\quad {escaped(wording.point(row))}" if row.point else escaped(row.name)
     return name + (rf"\textsuperscript{{{marks}}}" if (marks := wording.marks(row)) else "")
 

@@ -8,6 +8,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from lmcore.experiment.outcome import Outcome
 from lmcore.experiment.report import charts, gains, wording
 from lmcore.experiment.report.contents import tables
+from lmcore.experiment.texts import overlap_note
 
 
 def render_fragment(results: Outcome) -> str:
@@ -27,6 +28,7 @@ def render_report(results: Outcome) -> str:
         gain_charts=list(charts.gain_charts(results)),
         curves=list(charts.curves(results)),
         extremes={row.name: gains.extremes(results.test, found) for row, found in gained.items()},
+        overlap=overlap_note(results.test, results.corpus["test_in_train"]),
         abridged=len(charted) < sum(row.error is None for row in results.rows),
         signature=json.dumps(results.signature, indent=2, ensure_ascii=False),
     )

@@ -10,7 +10,7 @@ from lmcore.base.escaping import for_terminal
 from lmcore.base.table_printer import WIDTH, table_lines
 from lmcore.experiment.outcome import Outcome
 from lmcore.experiment.report import contents, wording
-from lmcore.experiment.rows import Row
+from lmcore.experiment.rows import RowResult
 
 _NAME_WIDTH = 16  # kept for names, however many figures there are
 Column = list[str]
@@ -24,7 +24,7 @@ def render_table(results: Outcome) -> str:
     for table in shown:
         title = _wrap(f"{table.title}:") if table.title else []
         blocks += [
-            [*title, *part] for part in _tables(table.rows, list(map(_texts, table.columns)))
+            [*title, *group] for group in _tables(table.rows, list(map(_texts, table.columns)))
         ]
     for row in results.failed:
         at = f" at {row.measured.train_words:,} words" * (row in results.smaller)
@@ -48,27 +48,27 @@ def _texts(column: contents.Column) -> Column:
     return [column.heading + " " * room, *(c.text + c.star.ljust(room) for c in column.cells)]
 
 
-def _tables(rows: list[Row], columns: list[Column]) -> list[list[str]]:
+def _tables(rows: list[RowResult], columns: list[Column]) -> list[list[str]]:
     """The fewest tables that hold the columns, with about as many in each."""
     labels = [
         f"{'  ' + wording.point(row) if row.point else row.name} {_marks(row)}".rstrip()
         for row in rows
     ]
     room = WIDTH - min(max(map(cell_len, ["Model", *labels])), _NAME_WIDTH)
-    parts: list[list[Column]] = []
+    groups: list[list[Column]] = []
     for size in range(len(columns), 0, -1):
         each = math.ceil(len(columns) / math.ceil(len(columns) / size))
-        parts = [columns[start : start + each] for start in range(0, len(columns), each)]
-        if max(map(_width, parts)) <= room:
+        groups = [columns[start : start + each] for start in range(0, len(columns), each)]
+        if max(map(_width, groups)) <= room:
             break
-    return [list(_lines(rows, labels, part)) for part in parts]
+    return [list(_lines(rows, labels, group)) for group in groups]
 
 
 def _width(columns: list[Column]) -> int:
     return sum(max(map(cell_len, column)) + 1 for column in columns)
 
 
-def _lines(rows: list[Row], labels: list[str], columns: list[Column]) -> Iterator[str]:
+def _lines(rows: list[RowResult], labels: list[str], columns: list[Column]) -> Iterator[str]:
     room = WIDTH - _width(columns)
     # A name that does not fit is never cut: it takes a line of its own.
     names = ["Model", *(label if cell_len(label) <= room else "" for label in labels)]
@@ -89,7 +89,7 @@ def _lines(rows: list[Row], labels: list[str], columns: list[Column]) -> Iterato
         yield line
 
 
-def _marks(row: Row) -> str:
+def _marks(row: RowResult) -> str:
     return f"({marks})" if (marks := wording.marks(row)) else ""
 
 

@@ -1,15 +1,15 @@
 """How figures, marks and notes are written, in the terminal and on the page alike."""
 
 import math
+from itertools import compress
 from typing import Any
 
 from lmcore.base.defaults import CONTROL_SOURCE
 from lmcore.experiment.estimates import Difference, Estimate
 from lmcore.experiment.outcome import Outcome
-from lmcore.experiment.rows import BITS, Row
+from lmcore.experiment.rows import BITS, RowResult
 from lmcore.studies.bootstrap import ENOUGH_UNITS
 from lmcore.studies.grid import as_text, labels
-from lmcore.text.corpus import Corpus
 from lmcore.text.vocabulary import UNK
 
 SIGNIFICANT = 0.05
@@ -19,7 +19,9 @@ MARKS = {
     "o": "learnt from outside text too, which may resemble the test text",
     "p": "picked from its grid on validation text, with weights fitted on other text",
     "x": "has another vocabulary, so its perplexity is not ranked with the rest",
-    "!": "sums to a little more than 1",
+    "!": "sums to more than 1",
+    "f": "is shown in its fair form: with the same probability of <unk> as the others, where "
+    "training could not teach it, and divided by the sum that a file's rounding gives",
 }
 
 
@@ -78,23 +80,18 @@ def size(value: int | None) -> str:
     return f"{value / 1e6:.0f} MB" if value >= 1e6 else f"{math.ceil(value / 1e3)} kB"
 
 
-def marks(row: Row) -> str:
+def marks(row: RowResult) -> str:
     measured = row.measured
     held = measured.uses_validation, measured.uses_document, measured.uses_outside_text, row.picked
-    return "".join(
-        mark
-        for mark, holds in zip(
-            MARKS, (*held, measured.other_vocabulary, measured.sums_to), strict=True
-        )
-        if holds and not row.error
-    )
+    apart = measured.other_vocabulary, measured.sums_to, measured.uncorrected
+    return "".join(compress(MARKS, (*held, *apart))) if row.error is None else ""
 
 
-def point(row: Row) -> str:
+def point(row: RowResult) -> str:
     return ", ".join(map(as_text, row.point.values()))
 
 
-def table_rows(results: Outcome) -> list[Row]:
+def table_rows(results: Outcome) -> list[RowResult]:
     """The rows that have figures. Those with another vocabulary come last."""
     rows = [row for row in results.rows if row.error is None]
     return sorted(rows, key=lambda row: row.measured.other_vocabulary is not None)
@@ -109,27 +106,14 @@ def legend(results: Outcome) -> dict[str, str]:
     return found
 
 
-def overlap(test: Corpus, repeated: dict[str, int], where: str) -> str:
-    sentences, total = repeated["sentences"], len(test.sentences) - 1
-    return (
-        f"{sentences:,} of {total:,} test sentences ({sentences / total:.1%}, with "
-        f"{repeated['words'] / max(test.word_count, 1):.1%} of the test words) also occur in the "
-        f"{where} text. This favours the models that memorise most."
-    )
-
-
 def corpus_summary(results: Outcome) -> str:
     facts = results.corpus
-    parts = {
-        "train": "training",
-        "valid": "validation",
-        "pick": "of those for picking",
-        "test": "test",
-    }
+    notes = {"valid": " (counted too)", "test": " (split off)"}
+    names = {"train": "training", "valid": "validation", "pick": "of those for picking"}
     sizes = ", ".join(
-        f"{facts[f'{part}_words']:,} {name}" + " (split off)" * (part in facts["split_off"])
-        for part, name in parts.items()
-        if f"{part}_words" in facts
+        f"{facts[f'{key}_words']:,} {name}{notes[key] if key in facts['split_off'] else ''}"
+        for key, name in (names | {"test": "test"}).items()
+        if f"{key}_words" in facts
     )
     unknown = facts["unknown_words"] / max(facts["test_words"], 1)
     chosen = f"min_count {facts['min_count']}" if facts["min_count"] else "fixed"
@@ -146,13 +130,13 @@ def corpus_summary(results: Outcome) -> str:
 
 def notes(results: Outcome) -> list[str]:
     """How to read the figures, and what makes some of them weak."""
-    draws, units = results.bootstrap["resamples"], results.bootstrap["units"]
-    whole = not results.bootstrap["blocks"] and units == len(results.test.sentences) - 1
+    draws, units, single = (results.bootstrap[k] for k in ("resamples", "units", "sentence_units"))
+    drawn = f"{single:,} {'blocks of ' * (single < len(results.test.lengths))}sentences"
+    if results.bootstrap["blocks"]:
+        drawn += f" ({units:,} blocks for a model marked d)"
     found = [
-        f"Intervals and p-values: {draws:,} paired bootstrap draws of {units:,} "
-        f"{'sentences' if whole else 'blocks of sentences'}, with Holm's correction."
-        + " That is too few to trust them."
-        * (units < ENOUGH_UNITS)
+        f"Intervals and p-values: {draws:,} paired bootstrap draws of {drawn}, with Holm's "
+        "correction." + " That is too few to trust them." * (units < ENOUGH_UNITS)
     ]
     if (
         runs := max((len(e.runs) for r in results.rows for e in r.metrics.values()), default=0)
@@ -196,7 +180,7 @@ def notes(results: Outcome) -> list[str]:
             )
         if total := row.measured.sums_to:
             found.append(
-                f"{row.name} sums to {total:.3f} after some history, as a quantised model may. "
+                f"{row.name} sums to {total:.3f} on average, as a model of very few bits may. "
                 "That lowers its perplexity unfairly, so it is neither ranked nor tested."
             )
         if "perplexity" in row.metrics and row.value("perplexity") is None:

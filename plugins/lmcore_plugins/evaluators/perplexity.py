@@ -18,7 +18,7 @@ from lmcore.toolkit import (
 class Perplexity(Evaluator):
     """Perplexity of every word and `</s>`, with unknown words scored as `<unk>`.
 
-    `perplexity_known` leaves unknown words out. `perplexity_seen` and `perplexity_unseen` part the
+    `perplexity_known` leaves unknown words out. `perplexity_seen` and `perplexity_unseen` split the
     tokens by whether the bigram that they end occurs in the training text. `log10_spelt` adds the
     spelling of each unknown word, so `bits_per_character` can rank models with different words.
     """
@@ -40,8 +40,8 @@ class Perplexity(Evaluator):
         ids = test.recode(counts.vocabulary).tokens
         seen = np.append(False, counts.of(np.column_stack([ids[:-1], ids[1:]])) > 0)
         columns = [np.ones(len(test.sentences) - 1)]
-        for part in (scored, scored & (test.tokens != UNK), scored & seen, scored & ~seen):
-            sums = part, np.where(part & ~impossible, scores, 0), part & impossible
+        for which in (scored, scored & (test.tokens != UNK), scored & seen, scored & ~seen):
+            sums = which, np.where(which & ~impossible, scores, 0), which & impossible
             columns += map(test.sum_by_sentence, sums)
         spelt = spelt_scores(test, scores)
         impossible = np.isneginf(spelt)

@@ -34,7 +34,8 @@ class Distilled(Smoother):
                 rival = prune(LanguageModel(rival), size=size).model
             ours, taught, usual = (_perplexity(one, valid) for one in (table, teacher, rival))
             logger.info(
-                f"Perplexity on the validation text: distilled {ours}, its teacher {taught}, "
+                f"Perplexity on the validation text, before any quantising: "
+                f"distilled {ours}, its teacher {taught}, "
                 f"Kneser-Ney with {sum(rival.details()['ngrams']):,} n-grams {usual}."
             )
         return table

@@ -1,6 +1,6 @@
 """A model that exists already, as a row of a comparison or a part of a mixture."""
 
-from lmcore import LanguageModel, Model, Smoother, Training, hookimpl, load
+from lmcore import Model, Smoother, Training, hookimpl, load
 from lmcore.toolkit import InputPath, Preprocessor, logger
 
 
@@ -18,8 +18,8 @@ class File(Smoother):
         return 8 * tokens + 2 * self.path.stat().st_size
 
     def fit(self, data: Training) -> Model:
-        loaded = load(self.path, verify=True, encoding=self.encoding)
-        stored, used = self._stored(data, loaded), data.preprocessor
+        loaded = load(self.path, copy=True, encoding=self.encoding)
+        stored, used = data.shared(self.key(), lambda: loaded.preprocessor), data.preprocessor
         if ("imported" not in loaded.recipe or stored.flags()) and not stored.same_as(used):
             theirs, ours = (" ".join(p.flags()) or "the defaults" for p in (stored, used))
             logger.warning(
@@ -29,14 +29,10 @@ class File(Smoother):
         return loaded.model
 
     def own_preprocessor(self, data: Training) -> Preprocessor | None:
-        return None if (stored := self._stored(data)).is_plain() else stored
-
-    def _stored(self, data: Training, loaded: LanguageModel | None = None) -> Preprocessor:
-        """The file's text settings. They are cached, so that it is read only once."""
-        return data.cache.get(
-            ("text settings", self.key()),
-            lambda: (loaded or load(self.path, encoding=self.encoding)).preprocessor,
+        stored = data.shared(
+            self.key(), lambda: load(self.path, encoding=self.encoding).preprocessor
         )
+        return None if stored.is_plain() else stored
 
 
 @hookimpl

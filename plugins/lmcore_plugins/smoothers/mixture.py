@@ -5,7 +5,7 @@ from typing import Self
 
 from pydantic import Field, model_validator
 
-from lmcore import Model, Smoother, Training, Vocabulary, hookimpl
+from lmcore import Model, Smoother, Training, hookimpl
 from lmcore.toolkit import LinearMixture, logger
 
 
@@ -65,7 +65,7 @@ def _tuning(data: Training) -> Training:
     kept = (tuning.corpus.frequencies > 0) | (data.corpus.frequencies == 0)
     if kept.all():
         return tuning
-    return tuning.in_vocabulary(Vocabulary.of(compress(data.vocabulary, kept)))
+    return tuning.in_vocabulary(data.vocabulary.with_words(compress(data.vocabulary, kept)))
 
 
 @hookimpl

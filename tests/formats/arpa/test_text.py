@@ -22,7 +22,9 @@ def test_text_settings_come_back(settings, tmp_path):
     lm, path = lmcore.train(RAW, **settings), tmp_path / "m.arpa"
     lm.save(path)
     assert path.read_text().startswith("#" if settings else "\\data\\")
-    assert lmcore.load(path).evaluate(RAW) == pytest.approx(lm.evaluate(RAW))
+    ours, theirs = lm.evaluate(RAW), lmcore.load(path).evaluate(RAW)
+    for name in ours.keys() - {"log10_spelt", "bits_per_character"}:  # ARPA has no `new_share`
+        assert theirs[name] == pytest.approx(ours[name])
     assert not lmcore.load(path, sentences=False).preprocessor.sentences
     assert lmcore.check(path).ok
     assert pytest.importorskip("kenlm").Model(str(path)).order == 3

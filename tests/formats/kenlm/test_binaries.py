@@ -247,6 +247,7 @@ def test_every_command_takes_a_binary(cli, tmp_path, bits):
     path, flags = tmp_path / "m.klm", ["--quantize", bits] if bits else []
     trained = cli("train", text, "--save", path, "--lowercase", *flags)
     assert trained.status == 0 and "with: --lowercase" in trained.err
+    valid = written(tmp_path, "\n".join(toy_sentences(100, seed=7)), "valid.txt")
     other = saved(toy(2, seed=1), tmp_path, None, "other.lm")
     for command, expected in [
         (["perplexity", path, text], "erplexity"),
@@ -256,7 +257,7 @@ def test_every_command_takes_a_binary(cli, tmp_path, bits):
         (["info", path], "8-bit" if bits else "probing"),
         (["check", path], "OK"),
         (["explain", path, "d0 n0", "d0"], "back off"),
-        (["mix", path, other, "--valid", text, "--save", tmp_path / "mix.lm"], "mixture"),
+        (["mix", path, other, "--valid", valid, "--save", tmp_path / "mix.lm"], "mixture"),
         (["check", tmp_path / "mix.lm"], "problems" if bits else "OK"),
         (["convert", path, tmp_path / "copy.lm"], ""),
     ]:
@@ -283,7 +284,7 @@ def test_a_binary_is_a_model_like_any_other(tmp_path):
     loaded = lmcore.load(path)
     assert len(pickled := pickle.dumps(loaded)) < 2000
     assert pickle.loads(pickled).score(TEST[1]) == pytest.approx(lm.score(TEST[1]), abs=1e-4)
-    bursty = lmcore.train(toy_sentences(300), smoother="bursty", base=file)
+    bursty = lmcore.train(toy_sentences(300, seed=7), smoother="bursty", base=file)
     again = lmcore.load(saved(bursty, tmp_path, None, "bursty.lm"))
     assert again.score(TEST[1]) == bursty.score(TEST[1])
     trie = lmcore.load(saved(lm, tmp_path, 16))

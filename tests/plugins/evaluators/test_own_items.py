@@ -55,7 +55,8 @@ def test_own_items_get_intervals_and_tests_across_vocabularies(tmp_path):
     written(tmp_path / "b.jsonl", [pair(x, backwards(x)) for x in LINES[30:]])
     table = {"use": "minimal-pairs", "path": tmp_path}
     models = {"uni": {"use": "kneser-ney", "order": 1}, "tri": lmcore.train(TRAIN)}
-    results = lmcore.compare(TRAIN, models=models, evaluators=["perplexity", table], resamples=100)
+    options = {"test": LINES, "evaluators": ["perplexity", table], "resamples": 100}
+    results = lmcore.compare(TRAIN, models=models, **options)
     uni, tri = results.models.values()
     assert uni["pair_accuracy"] == 0.5 and uni["pair_ties"] == 60
     assert tri["pair_accuracy_interval"][0] > 0.7 and tri["pair_accuracy_p"] < 0.05

@@ -5,7 +5,6 @@ import pytest
 
 import lmcore
 from lmcore import Histories, InputError, SimilaritySource, Smoother
-from lmcore.api.trainer import TrainOptions, read_training
 from lmcore.model import Model
 from lmcore.ngrams.backoff import BackoffModel
 from lmcore.ngrams.trie import Trie
@@ -15,6 +14,7 @@ from lmcore.text.reader import read_corpus
 from lmcore.text.vocabulary import BOS
 from lmcore_plugins.smoothers.dagan.backing import require_suffixes
 from lmcore_thesauri.strong_neighbours import StrongNeighbours
+from training_text import training_of
 
 
 @pytest.fixture(scope="module")
@@ -169,7 +169,7 @@ def test_k_decides_how_many_neighbours_are_used(data):
 @pytest.mark.parametrize("use", ["dagan", "dagan-lee"])
 def test_a_large_vocabulary_is_searched_no_more_than_it_must_be(monkeypatch, use):
     data, lengths, search = (
-        read_training(toy_sentences(300), TrainOptions()),
+        training_of(toy_sentences(300)),
         [],
         StrongNeighbours.search,
     )
@@ -213,7 +213,7 @@ def test_only_backing_off_needs_validation_text():
 
 
 def test_penn_treebank(ptb):
-    data = read_training(ptb / "train.txt", TrainOptions(), ptb / "valid.txt")
+    data = training_of(ptb / "train.txt", ptb / "valid.txt")
     test = read_corpus(ptb / "test.txt").recode(data.vocabulary)
 
     def perplexity(**options):

@@ -6,7 +6,7 @@ import numpy as np
 from pydantic import Field
 
 from lmcore import Corpus, Counts, Histories, SimilaritySource, Smoother, Training, hookimpl
-from lmcore.toolkit import BOS, Mixing, NegativeBinomial, Occurrences, Part, document_counts
+from lmcore.toolkit import BOS, UNK, Mixing, NegativeBinomial, Occurrences, Part, document_counts
 
 from .ngram_cache import MOST_MEMORY, NGramCache
 from .word_cache import (
@@ -94,7 +94,7 @@ class Bursty(Mixing):
         counts = data.counts(2)
         seen = counts.unigrams
         beta = fitted_burstiness(data.corpus, self.block) if self.burstiness else np.ones(len(seen))
-        beta[BOS] = 0
+        beta[BOS], beta[UNK] = 0, beta[UNK] * data.learns_unknown
         # As in Kneser-Ney: the share of a word's occurrences that came after a new word.
         contexts = counts.continuation_counts
         rarity = 1 / (1 + seen / (RARE * seen.sum()))

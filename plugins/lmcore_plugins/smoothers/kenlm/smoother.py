@@ -63,7 +63,7 @@ class KenLM(Smoother):
 
 
 def _loaded(path: Path) -> Model:
-    if not isinstance(table := load(path).model, BackoffModel):
+    if not isinstance(table := load(path, copy=True).model, BackoffModel):
         return table  # a binary, which lmcore scores as KenLM does, and in batches
     import_extra("kenlm", "kenlm")  # or the error below would blame the file
     with tempfile.TemporaryDirectory(prefix="lmcore-") as folder:

@@ -13,7 +13,6 @@ from lmcore import (
     Smoother,
     Thesaurus,
     Training,
-    Vocabulary,
     hookimpl,
 )
 from lmcore.toolkit import (
@@ -78,7 +77,8 @@ class Similarity(Mixing):
         if not self.new_words:
             return data
         new = self.thesaurus.new_words(data, self.new_words)
-        return data.in_vocabulary(Vocabulary.of([*data.vocabulary, *new])) if new else data
+        known = data.vocabulary
+        return data.in_vocabulary(known.with_words([*known, *new])) if new else data
 
     def own_parts(self, data: Training) -> list[Part]:
         if self.order == 1:

@@ -2,7 +2,6 @@
 
 import base64
 import re
-from collections.abc import Iterator
 
 import numpy as np
 
@@ -12,31 +11,25 @@ from lmcore.text.corpus import Corpus
 from lmcore.text.vocabulary import EOS
 
 SKETCH_SIZE = 8192
-_BASE = 0x9E3779B97F4A7C15
+BASE = 0x9E3779B97F4A7C15
 _LONG = 30  # bytes of letters; a shorter sentence could be guessed from its hash
 
 
-def also_in(text: Corpus, other: Corpus) -> np.ndarray:
-    """Which sentences of `text` occur in `other`, by their own words and not as `<unk>`."""
-    text, other = text.original or text, other.original or other
-    text = text.recode(other.vocabulary)
-    found = np.isin(fingerprints(text), fingerprints(other))
-    if text.original:  # a word that `other` lacks must not match its <unk>
-        lacked = np.array([word not in other.vocabulary for word in text.original.vocabulary])
-        found &= text.sum_by_sentence(lacked[text.original.tokens]) == 0
-    return found
+def fingerprints(text: Corpus, like: Corpus | None = None) -> np.ndarray:
+    """64 bits for each sentence, from its words before any became `<unk>`.
 
-
-def fingerprints(text: Corpus) -> np.ndarray:
-    """64 bits for each sentence, from its word ids."""
-    return np.concatenate([np.empty(0, np.uint64), *fingerprint_blocks(text)])
-
-
-def fingerprint_blocks(text: Corpus) -> Iterator[np.ndarray]:
-    """`fingerprints`, a block at a time, for a text that may be on disk."""
+    Those of two texts can be compared if one is given `like`, the other.
+    """
+    text = text.original or text
+    text = text.recode((like.original or like).vocabulary) if like else text
     size = len(text.vocabulary)
     values = np.random.default_rng(0).integers(1 << 64, size=size, dtype=np.uint64)
-    return _folded(text, np.full(size, _BASE, np.uint64), values)
+    return _folded(text, np.full(size, BASE, np.uint64), values)
+
+
+def also_in(text: Corpus, other: Corpus) -> np.ndarray:
+    """Which sentences of `text` occur in `other`."""
+    return np.isin(fingerprints(text, like=other), fingerprints(other))
 
 
 def sketch(text: Corpus) -> str:
@@ -46,7 +39,7 @@ def sketch(text: Corpus) -> str:
 
 
 def in_sketch(text: Corpus, sketched: str) -> np.ndarray:
-    """For each sentence of `text` that the sketch would list if its text held it: does it?"""
+    """Whether the sketched text held each sentence of `text` that the sketch can speak for."""
     listed = np.frombuffer(base64.b64decode(sketched), np.uint8).reshape(-1, 6)
     known, hashes = np.pad(listed, [(0, 0), (0, 2)]).view("<u8").ravel(), _letter_hashes(text)
     return np.isin(hashes[hashes <= known.max()] if len(known) >= SKETCH_SIZE else hashes, known)
@@ -64,11 +57,9 @@ def _letter_hashes(text: Corpus) -> np.ndarray:
     prime = 1099511628211
     values = np.array([_polynomial(word, prime) for word in words], np.uint64)
     lengths = np.array([len(word) for word in words], np.uint64)
-    hashes = _folded(text, np.uint64(prime) ** lengths, values)
-    sizes = _folded(text, np.ones_like(lengths), lengths)
-    long = [found[size >= _LONG] for found, size in zip(hashes, sizes, strict=True)]
-    mixed = np.concatenate([np.empty(0, np.uint64), *long]) * np.uint64(_BASE)
-    return np.unique(mixed >> np.uint64(16))
+    long = _folded(text, np.ones_like(lengths), lengths) >= _LONG
+    hashes = _folded(text, np.uint64(prime) ** lengths, values)[long]
+    return np.unique(hashes * np.uint64(BASE) >> np.uint64(16))
 
 
 def _polynomial(data: bytes, base: int) -> int:
@@ -78,28 +69,20 @@ def _polynomial(data: bytes, base: int) -> int:
     return value
 
 
-def _folded(text: Corpus, scales: np.ndarray, values: np.ndarray) -> Iterator[np.ndarray]:
+def _folded(text: Corpus, scales: np.ndarray, values: np.ndarray) -> np.ndarray:
     """For each sentence, h = h * scale + value over its words, modulo 2^64."""
-    carried = np.zeros(1, np.uint64)
-    for span in blocks(len(text.tokens), 1 << 19):
-        tokens = text.tokens[span]
-        found = np.empty(np.count_nonzero(tokens == EOS), np.uint64)
-        _fold(tokens, scales, values, carried, found)
-        yield found
+    starts = text.sentences
+    found = np.empty(len(starts) - 1, np.uint64)
+    for span in blocks(len(found), 1 << 15):  # the text may be on disk
+        _fold(text.tokens[starts[span.start] : starts[span.stop]], scales, values, found[span])
+    return found
 
 
 @kernel
-def _fold(
-    tokens: np.ndarray,
-    scales: np.ndarray,
-    values: np.ndarray,
-    carried: np.ndarray,
-    found: np.ndarray,
-) -> None:
-    state, sentence = carried[0], 0
+def _fold(tokens: np.ndarray, scales: np.ndarray, values: np.ndarray, found: np.ndarray) -> None:
+    state, sentence = np.uint64(0), 0
     for token in tokens:
         state = state * scales[token] + values[token]
         if token == EOS:
             found[sentence] = state
             state, sentence = np.uint64(0), sentence + 1
-    carried[0] = state

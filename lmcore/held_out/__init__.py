@@ -1,0 +1,1 @@
+"""Training, validation and test text, and the rules that keep them apart."""
