@@ -16,6 +16,7 @@ import pytest
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 BLOCK = re.compile(r"^```(\w+)(?: (output)| file=(\S+))?\n(.*?)^```$", re.MULTILINE | re.DOTALL)
+NUMBER = re.compile(r"\d[\d,]*\.?\d*%?")
 RUNNABLE = [page for page in PAGES if re.search(r"^```(sh|python)$", page.read_text(), re.M)]
 
 
@@ -37,7 +38,7 @@ def test_examples_run_and_print_what_is_shown(page, ptb, tmp_path, monkeypatch, 
         elif output and rewriting:
             return f"```text output\n{printed}```"
         elif output:
-            assert comparable(printed) == comparable(code, pytest.approx), printed
+            assert comparable(printed) == comparable(code, near), printed
         elif language == "python":
             capsys.readouterr()
             exec(compile(code, str(page), "exec"), namespace)
@@ -51,15 +52,22 @@ def test_examples_run_and_print_what_is_shown(page, ptb, tmp_path, monkeypatch, 
         page.write_text(text, encoding="utf-8")
 
 
-def comparable(output, approx=None):
-    """Its words and numbers, without what differs between runs: times, signatures and rules."""
-    output = re.sub(r"[\d.]+ (s|min)\b|Signature: \w+|-{4,}|\*", "", output)
-    pieces = re.split(r"(\d[\d,]*\.?\d*)", output)
-    numbers = [float(piece.replace(",", "")) for piece in pieces[1::2]]
-    # Another processor rounds differently, and a fitted network then ends a little elsewhere.
-    return " ".join(pieces[::2]).split(), [
-        approx(n, 0.03, 0.5 * (n > 1) + 0.01) for n in numbers
-    ] if approx else numbers
+def comparable(output, value=lambda number, line: float(number.rstrip("%"))):
+    """Each line's words and numbers, without times, signatures and rules, which always differ."""
+    lines = re.sub(r"[\d.]+ (s|min)\b|Signature: \w+|-{4,}|\*", "", output).splitlines()
+    return [
+        (NUMBER.sub("#", x).split(), [value(n.replace(",", ""), x) for n in NUMBER.findall(x)])
+        for x in lines
+    ]
+
+
+def near(number, line):
+    """Within 0.5%, or one in the last digit. Another processor rounds differently, and the groups
+    of `similarity` then differ, which moves its figures by up to 2%, or half a point."""
+    last = 1.001 * 10 ** -len(number.rstrip("%").partition(".")[2]) * ("." in number)
+    if line.startswith("similarity"):
+        return pytest.approx(float(number.rstrip("%")), 0.02, 0.5 if "%" in number else last)
+    return pytest.approx(float(number.rstrip("%")), 0.005, last)
 
 
 def run_shell(code, cli):
