@@ -63,7 +63,7 @@ class Distributional(RankedSource):
         return self
 
     def search(self, data: Training, length: int) -> Thesaurus:
-        text = self._text(data)
+        text = data.read(self.corpus) if self.corpus else data.corpus
         by_count = np.argsort(-text.frequencies, kind="stable")
         seen = by_count[text.frequencies[by_count] > 0]
         counts = context_counts(
@@ -89,8 +89,7 @@ class Distributional(RankedSource):
         if not self.corpus:
             return ()
         text = data.read(self.corpus)
-        # Read it again in its own words: a held-out sentence of unknown words passes for any other.
-        text = data.in_vocabulary((text.original or text).vocabulary).read(self.corpus)
+        text = text.original or text
         return Vocabulary.by_frequency(text.vocabulary.words, text.frequencies)
 
     def _with_spelling(self, vectors: Sparse, words: np.ndarray, text: Corpus) -> Sparse:
@@ -103,11 +102,6 @@ class Distributional(RankedSource):
         for half, weights in zip(halves, (1 - share, share), strict=True):
             half.data *= np.sqrt(weights)[row_ids(half)]
         return scipy.sparse.hstack(halves, "csr")
-
-    def _text(self, data: Training) -> Corpus:
-        if not self.corpus:
-            return data.corpus
-        return data.read(self.corpus)
 
     def _scorer(self, vectors: Sparse, seed: int) -> Callable[[slice], np.ndarray]:
         """A function from some rows to their similarities with the first `frequent` rows."""
