@@ -6,15 +6,14 @@ import tempfile
 from collections import deque
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
-from hashlib import blake2b
-from itertools import count, groupby, islice
+from itertools import groupby
 from operator import itemgetter
 from pathlib import Path
 from typing import IO
 
 from lmcore.base.errors import InputError, LmcoreError
 from lmcore.storage.writing import open_output
-from lmcore.text.prepare.stream import Line, Size, Writer, digest_store, write
+from lmcore.text.prepare.stream import Line, Size, Writer, digest_of, digest_store, write
 
 SPLITS = ("train", "valid", "test")
 _PIECES = 10  # a split cut from long documents comes from about this many places
@@ -32,11 +31,17 @@ def write_split(
 
     A copy of a document, or of a line in a block, goes where the first one went.
     """
-    with _scratch(paths["train"].parent) as whole, digest_store() as store, ExitStack() as outputs:
+    folder = paths["train"].parent
+    with (
+        _scratch(folder) as whole,
+        _scratch(folder) as numbers,
+        digest_store() as store,
+        ExitStack() as outputs,
+    ):
         write(lines, whole)
-        units, block = _number(store, _document_digests(whole)), 1
+        units, block = _number(store, _document_digests(whole), numbers), 1
         if by_line := units * share < 1 or units < len(SPLITS):
-            units = _number(store, _line_digests(whole))
+            units = _number(store, _line_digests(whole), numbers)
             block = max(int(units * share / _PIECES), 1)
         if units < len(SPLITS):
             raise InputError(f"--split needs at least 3 lines that differ, and there are {units}")
@@ -45,11 +50,11 @@ def write_split(
         hands = bytes(_deal([pieces - 2 * held, held, held], seed))
 
         def dealt() -> Iterator[tuple[str, int, bytes]]:
-            numbers = _numbers(store)
+            numbers.seek(0)
             current, split = -1, ""
             for document, sentence in _lines(whole):
                 if by_line or document != current:
-                    current, split = document, SPLITS[hands[next(numbers) // block]]
+                    current, split = document, SPLITS[hands[int(next(numbers)) // block]]
                 yield split, document, sentence
 
         files = {split: outputs.enter_context(open_output(paths[split])) for split in SPLITS}
@@ -60,7 +65,7 @@ def write_split(
             for _, document, sentence in run:
                 writers[split].write(document + gaps, sentence)  # a gap starts a new document
                 if split != "train":
-                    row = _digest(sentence), split, sentence.count(b" ") + 1
+                    row = digest_of(sentence), split, sentence.count(b" ") + 1
                     store.execute("INSERT INTO held VALUES (?, ?, ?, 0)", row)
                     maybe_held[hash(sentence) % _SLOTS] = 1
         training = (sentence for split, _, sentence in dealt() if split == "train")
@@ -71,36 +76,25 @@ def write_split(
     return {split: writer.size for split, writer in writers.items()}, overlap
 
 
-def _number(store: sqlite3.Connection, digests: Iterable[bytes]) -> int:
-    """Number and count the distinct digests. The table `copies` gets each repeat's number."""
-    store.executescript(
-        "DROP TABLE IF EXISTS copies; DELETE FROM seen;"
-        "CREATE TABLE copies (place INTEGER PRIMARY KEY, number INT)"
-    )
+def _number(store: sqlite3.Connection, digests: Iterable[bytes], numbers: IO[bytes]) -> int:
+    """Count the distinct digests. Each digest gets a line of `numbers`, the same for its copies."""
     found, run = 0, store.cursor().execute
-    for place, digest in enumerate(digests):
+    run("DELETE FROM seen")
+    numbers.seek(0)
+    for digest in digests:
         if run("INSERT OR IGNORE INTO seen VALUES (?, ?)", (digest, found)).rowcount:
-            found += 1
+            number, found = found, found + 1
         else:
-            run("INSERT INTO copies SELECT ?, number FROM seen WHERE digest = ?", (place, digest))
+            (number,) = run("SELECT number FROM seen WHERE digest = ?", [digest]).fetchone()
+        numbers.write(b"%d\n" % number)
     return found
-
-
-def _numbers(store: sqlite3.Connection) -> Iterator[int]:
-    """The number of each unit in turn: the next new one, unless it is a copy."""
-    new, done = count(), 0
-    for place, number in store.execute("SELECT * FROM copies ORDER BY place"):
-        yield from islice(new, place - done)
-        yield number
-        done = place + 1
-    yield from new
 
 
 def _overlap(store: sqlite3.Connection, training: Iterable[bytes]) -> Overlap:
     store.execute("CREATE INDEX by_digest ON held (digest, in_train)")
     store.executemany(
         "UPDATE held SET in_train = 1 WHERE digest = ? AND in_train = 0",
-        ([_digest(sentence)] for sentence in training),
+        ([digest_of(sentence)] for sentence in training),
     )
     tally = "SELECT count(*), coalesce(sum(words), 0) FROM held WHERE split = ? AND "
     in_valid = "digest IN (SELECT digest FROM held WHERE split = 'valid')"
@@ -114,31 +108,25 @@ def _overlap(store: sqlite3.Connection, training: Iterable[bytes]) -> Overlap:
     }
 
 
-def _digest(text: bytes) -> bytes:
-    return blake2b(text, digest_size=12).digest()
-
-
 def _document_digests(file: IO[bytes]) -> Iterator[bytes]:
     for _, lines in groupby(_lines(file), itemgetter(0)):
         digest = b""
         for _, sentence in lines:
-            digest = _digest(digest + sentence)
+            digest = digest_of(digest + sentence)
         yield digest
 
 
 def _line_digests(file: IO[bytes]) -> Iterator[bytes]:
     """A short line is a copy only if the lines before it are too, up to `_LONG` words in all."""
     for _, lines in groupby(_lines(file), itemgetter(0)):
-        recent: deque[bytes] = deque()
+        recent, words = deque[bytes](), 0
         for _, sentence in lines:
-            if sentence.count(b" ") + 1 >= _LONG:
-                recent = deque([sentence])
-                yield _digest(sentence)
-                continue
             recent.append(sentence)
-            while sum(line.count(b" ") + 1 for line in list(recent)[1:]) >= _LONG:
+            words += sentence.count(b" ") + 1
+            while words - (first := recent[0].count(b" ") + 1) >= _LONG:
+                words -= first
                 recent.popleft()
-            yield _digest(b"\n".join(recent))
+            yield digest_of(b"\n".join(recent))
 
 
 @contextmanager

@@ -148,12 +148,15 @@ class Duplicates:
     def _first_seen(self, groups: Iterable[list[Line]]) -> Iterator[Line]:
         with digest_store() as store:
             for group in groups:
-                digest = blake2b(b"\n".join([text for _, text in group]), digest_size=16)
-                added = store.execute("INSERT OR IGNORE INTO seen VALUES (?, 0)", [digest.digest()])
-                if added.rowcount:
+                digest = digest_of(b"\n".join([text for _, text in group]))
+                if store.execute("INSERT OR IGNORE INTO seen VALUES (?, 0)", [digest]).rowcount:
                     yield from group
                 else:
                     self.dropped += 1
+
+
+def digest_of(text: bytes) -> bytes:
+    return blake2b(text, digest_size=12).digest()
 
 
 @contextmanager
