@@ -61,23 +61,20 @@ def unknown_word_warning(
     vocabulary: Vocabulary,
     preprocessor: Preprocessor,
     expected_rate: float | None,
-    oovs: int | None = None,
     sentences: int = 0,
 ) -> str | None:
     """A warning with the likely cause, if the share of unknown words is far above the expected.
 
-    `unknown_words` has the count of each unknown token. If it is only a sample, `oovs` is their
-    total. A literal `<unk>` in the text is no sign of a mismatch, so it is not counted.
-    `sentences` is how many of the `tokens` are `</s>`.
+    `unknown_words` has the count of each unknown token. A literal `<unk>` in the text is no sign of
+    a mismatch, so it is not counted. `sentences` is how many of the `tokens` are `</s>`.
     """
     words = {word: count for word, count in unknown_words.items() if word not in SPECIAL}
-    unknown = sum(unknown_words.values()) if oovs is None else oovs
-    unknown -= unknown_words.get("<unk>", 0)
+    if not words:
+        return None
+    unknown = sum(unknown_words.values()) - unknown_words.get("<unk>", 0)
     usual = _USUAL_RATE if expected_rate is None else expected_rate
     # New authors and subjects alone can double the rate. The square root allows for chance.
     allowed = min(2 * usual + 0.02, (1 + usual) / 2) * tokens
-    if not words:
-        return None
     # A model that expects unknown words scores them well, so these two ignore what it expects.
     share = unknown / max(tokens - sentences, 1)
     if share >= _ALARMING_RATE and (unsegmented := unsegmented_warning(words, preprocessor)):

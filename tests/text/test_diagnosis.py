@@ -3,6 +3,8 @@ from collections import Counter
 
 import pytest
 
+import lmcore
+from lmcore.components.unknown_words import UnknownWords
 from lmcore.text.diagnosis import unknown_word_warning
 from lmcore.text.preprocess import Preprocessor
 from lmcore.text.vocabulary import Vocabulary
@@ -49,7 +51,7 @@ def test_ordinary_unknown_words_raise_no_warning():
 
 
 def test_a_sample_of_the_unknown_words_is_enough():
-    found = unknown_word_warning(
-        {"Tea": 2}, 1000, Vocabulary.of(["tea"]), Preprocessor(), 0.02, 400
-    )
+    model = lmcore.train(["tea tea", "tea"], min_count=1).model
+    unknown = UnknownWords(tokens=1000, oovs=400, sample=Counter({"Tea": 2}))
+    found = unknown.warning(model, Preprocessor(), 0.02)
     assert found.startswith("40.0% of the tokens are unknown to the model, where about 2.0% was")
