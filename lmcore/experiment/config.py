@@ -114,10 +114,6 @@ class Experiment:
         return list(dict.fromkeys([*self.corpus.files(), *self.settings.plugins, *inner]))
 
 
-def load_experiment(path: PathLike) -> Experiment:
-    return parse_experiment(read_document(path), Path(path).absolute().parent, str(path))
-
-
 def read_document(path: PathLike) -> dict[str, Any]:
     with open_bytes(path) as file:
         data = file.read(_MAX_BYTES + 1)

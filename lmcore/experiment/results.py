@@ -96,25 +96,18 @@ class Results(Outcome):
         for record in [{key: key for key in writer.fieldnames}, *records]:
             cells = {key: for_spreadsheet(v) for key, v in record.items() if isinstance(v, str)}
             writer.writerow(record | cells)
-        with open_output(path) as file:
-            # Without a byte order mark, Excel reads accents in the system's code page.
-            file.write(
-                text.getvalue().encode("ascii" if text.getvalue().isascii() else "utf-8-sig")
-            )
+        # Without a byte order mark, Excel reads accents in the system's code page.
+        _write(path, text.getvalue(), "ascii" if text.getvalue().isascii() else "utf-8-sig")
 
     def write_html(self, path: PathLike, *, force: bool = False) -> None:
         """Write the report: one page of tables and charts, which needs no network."""
         check_output(path, kind=Output.HTML, force=force)
-        page = render_report(self)
-        with open_output(path) as file:
-            file.write(page.encode())
+        _write(path, render_report(self))
 
     def write_latex(self, path: PathLike, *, force: bool = False) -> None:
         """Write the tables for LaTeX's `\\input`. They need no package."""
         check_output(path, kind=Output.LATEX, force=force)
-        text = render_latex(self)
-        with open_output(path) as file:
-            file.write(text.encode())
+        _write(path, render_latex(self))
 
     def write_figures(self, folder: PathLike) -> list[Path]:
         """Write each chart of the report into a folder, as PDF and as PNG. Returns the files."""
@@ -131,6 +124,11 @@ class Results(Outcome):
 
     def _repr_html_(self) -> str:
         return render_fragment(self)
+
+
+def _write(path: PathLike, text: str, encoding: str = "utf-8") -> None:
+    with open_output(path) as file:
+        file.write(text.encode(encoding))
 
 
 def _place(row: RowResult) -> dict[str, Any]:

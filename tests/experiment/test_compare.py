@@ -3,8 +3,8 @@ from dataclasses import replace
 import pytest
 
 import lmcore
-from lmcore.experiment.config import load_experiment
 from lmcore.experiment.measure import Run, Runner
+from lmcore.experiment.opening import open_experiment
 from lmcore.experiment.texts import for_picking, splits_of, subset
 
 KN = 'kn = "kneser-ney"\n'
@@ -94,10 +94,10 @@ def test_validation_text_that_is_held_out_is_counted_too(experiment):
 
 def test_min_count_is_1_where_unk_is_already_trained(experiment, folder):
     path = experiment(KN)
-    assert splits_of(load_experiment(path)).min_count == 2
+    assert splits_of(open_experiment(path)).min_count == 2
     with (folder / "train.txt").open("a") as file:
         file.write("<unk> " * 10)
-    assert splits_of(load_experiment(path)).min_count == 1
+    assert splits_of(open_experiment(path)).min_count == 1
 
 
 def test_failed_and_unnormalised_models_do_not_stop_the_rest(experiment, run_json):
@@ -203,7 +203,7 @@ def test_a_pick_is_made_on_text_that_no_weight_saw_and_changes_no_figure(experim
     grid = 'jm = { use = "jelinek-mercer", grid = { order = [1, 2, 3] }, pick = true }\n'
     others = 'alone = { use = "jelinek-mercer", order = 2 }'
     path = experiment(grid + others)
-    texts = splits_of(load_experiment(path))
+    texts = splits_of(open_experiment(path))
     rest, judged = for_picking(texts.valid, 0)
     whole = len((folder / "valid.txt").read_text().split())
     assert judged.word_count > 0 and judged.word_count + rest.word_count == whole
@@ -232,7 +232,7 @@ def test_a_learning_curve_keeps_one_vocabulary(experiment, run_json):
     assert [row["train_words"] for row in curve] == pytest.approx([total / 10, 2000, total], abs=8)
     assert curve[0]["perplexity"] > curve[1]["perplexity"] > curve[2]["perplexity"]
     assert len({row["oovs"] for row in curve}) == 1
-    train = splits_of(load_experiment(path)).train
+    train = splits_of(open_experiment(path)).train
     assert (subset(train, 500, 0) <= subset(train, 600, 0)).all()
 
 
@@ -252,7 +252,7 @@ def test_components_are_built_once_and_freed_after_their_last_row(experiment, mo
         monkeypatch.setattr(owner, name, spy)
     grid = 'grid = { "thesaurus.k" = [2, 3, 4] }, pick = true'
     models = f'{KN}d = {{ use = "dagan", {grid} }}\nwb = "witten-bell"'
-    runner = Runner(load_experiment(experiment(models, top="controls = false")))
+    runner = Runner(open_experiment(experiment(models, top="controls = false")))
     held = []
     for number in range(5):
         assert runner.measure(Run(number, *runner.main_run)).error is None

@@ -1,14 +1,14 @@
 import pytest
 
 from lmcore.base.errors import InputError
-from lmcore.experiment.config import load_experiment
+from lmcore.experiment.opening import open_experiment
 
 KN = 'kn = "kneser-ney"'
 
 
 def faults(path):
     with pytest.raises(InputError) as raised:
-        load_experiment(path)
+        open_experiment(path)
     return str(raised.value)
 
 
@@ -68,9 +68,9 @@ def test_a_mistyped_file_names_its_cause(experiment, line, cause):
 
 def test_files_as_windows_saves_them(experiment, cli):
     path = experiment(KN + " # modèle")
-    text, clean = path.read_text("utf-8"), load_experiment(path).rows
+    text, clean = path.read_text("utf-8"), open_experiment(path).rows
     path.write_bytes(text.replace("\n", "\r\n").encode("utf-8-sig"))
-    assert load_experiment(path).rows == clean
+    assert open_experiment(path).rows == clean
     for encoding in ("cp1252", "utf-16"):
         path.write_bytes(text.encode(encoding))
         assert "Save the file as UTF-8" in faults(path)
@@ -79,25 +79,25 @@ def test_files_as_windows_saves_them(experiment, cli):
 
 
 def test_names_match_in_either_unicode_form(experiment):
-    loaded = load_experiment(experiment('"the\u0301" = "absolute"', top='baseline = "th\u00e9"'))
+    loaded = open_experiment(experiment('"the\u0301" = "absolute"', top='baseline = "th\u00e9"'))
     assert loaded.settings.baseline == loaded.rows[0].name == "th\u00e9"
 
 
 def test_globs_are_relative_to_the_file(experiment, folder):
-    loaded = load_experiment(experiment(KN, corpus='[corpus]\ntrain = ["t*.txt", "train.txt"]'))
+    loaded = open_experiment(experiment(KN, corpus='[corpus]\ntrain = ["t*.txt", "train.txt"]'))
     assert loaded.corpus.train == [folder / "test.txt", folder / "train.txt"]
 
 
 def test_options_that_a_grid_replaces_are_not_dropped_in_silence(experiment, caplog):
     model = 'd = {{ use = "dagan", grid.thesaurus = ["distributional"], thesaurus = {{ {} }} }}'
-    assert load_experiment(experiment(model.format("k = 3"))).smoother().thesaurus.k == 3
+    assert open_experiment(experiment(model.format("k = 3"))).smoother().thesaurus.k == 3
     assert not caplog.text
-    load_experiment(experiment(model.format('use = "strong-neighbours", k = 3')))
+    open_experiment(experiment(model.format('use = "strong-neighbours", k = 3')))
     assert "options are not used" in caplog.text
 
 
 def test_a_grid_expands_nested_options(experiment):
-    loaded = load_experiment(
+    loaded = open_experiment(
         experiment(
             'd = { use = "dagan", grid = { thesaurus.k = [3, 6], order = [2, 4] } }\n'
             'e.use = "dagan"\n'

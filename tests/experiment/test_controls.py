@@ -2,7 +2,8 @@ import numpy as np
 import pytest
 
 import lmcore
-from lmcore.experiment.config import control_of, load_experiment
+from lmcore.experiment.config import control_of
+from lmcore.experiment.opening import open_experiment
 from lmcore.testing import check_smoother
 
 KN = 'kn = "kneser-ney"\n'
@@ -26,13 +27,13 @@ def lmcore_smoothers():
 def test_the_control_is_the_model_with_no_thesaurus_and_is_fitted_once(experiment):
     grid = 'd = { use = "dagan", mode = "all", order = 2, grid = { "thesaurus.k" = [2, 5] } }\n'
     path = experiment(KN + grid, top=TOP)
-    assert [row.only_control for row in load_experiment(path).fitted] == [False, False, True, False]
+    assert [row.only_control for row in open_experiment(path).fitted] == [False, False, True, False]
     results = lmcore.compare(path)
     assert len(results) == 3 and "control" not in results["kn"]
 
     alone = 'none = { use = "dagan", mode = "all", order = 2, thesaurus = "none" }'
     path = experiment(grid + alone, top=TOP + 'baseline = "none"')
-    assert len(load_experiment(path).fitted) == 3
+    assert len(open_experiment(path).fitted) == 3
     by_hand = lmcore.compare(path)
     for name in list(results)[1:]:
         row, base = results[name], by_hand["none"]["perplexity"]

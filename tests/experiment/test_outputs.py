@@ -7,8 +7,8 @@ import pytest
 from rich.cells import cell_len
 
 import lmcore
-from lmcore.experiment.config import load_experiment
 from lmcore.experiment.demo import write_demo
+from lmcore.experiment.opening import open_experiment
 
 MARKUP = "<img/src=x/onerror=document.title='run'>"
 MODELS = f"""
@@ -103,7 +103,7 @@ def test_an_output_may_not_replace_an_input(experiment, folder, cli, name):
 
 def test_the_demo_keeps_edited_files(folder, cli):
     experiment, report = write_demo(folder / "demo")
-    models = [row.smoother.name for row in load_experiment(experiment).rows]
+    models = [row.smoother.name for row in open_experiment(experiment).rows]
     assert models == ["kneser-ney", "good-turing", "dagan", "similarity", "bursty"]
     edited = '[corpus]\ntrain = "../train.txt"\n[models.mine]\nuse = "absolute"\n'
     experiment.write_text(edited)

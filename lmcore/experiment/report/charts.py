@@ -3,6 +3,8 @@
 import math
 from collections.abc import Callable, Iterable, Iterator
 
+import numpy as np
+
 from lmcore.base.defaults import CONTROL_SOURCE
 from lmcore.experiment.bands import BANDS
 from lmcore.experiment.estimates import Difference
@@ -74,11 +76,13 @@ def gain_charts(results: Outcome) -> Iterator[Chart]:
         return
     drawn = {row: styles[row] for row in gained}
     yield from _by_frequency("By word frequency", baseline.name, drawn, "from_baseline")
-    groups = gains.by_longest_seen(test, baseline.measured.longest_seen)
-    x = list(range(len(groups.labels)))
+    longest = baseline.measured.longest_seen[test.positions]
+    lengths, groups, sizes = np.unique(longest, return_inverse=True, return_counts=True)
+    x = list(range(len(lengths)))
     lines = [Line(baseline.name, BASELINE, x, [0] * len(x))]
-    lines += [Line(r.name, styles[r], x, groups.means(g).tolist()) for r, g in gained.items()]
-    ticks = dict[float, str](enumerate(map("{}\n{:.0%}".format, groups.labels, groups.shares())))
+    for row, bits in gained.items():
+        lines.append(Line(row.name, styles[row], x, (np.bincount(groups, bits) / sizes).tolist()))
+    ticks = dict[float, str](enumerate(map("{}\n{:.0%}".format, lengths, sizes / len(groups))))
     x_label = "Longest n-gram seen (1: the bigram is unseen)"
     yield Chart("On seen and unseen n-grams", x_label, _GAIN, lines, ticks, bars=True)
 

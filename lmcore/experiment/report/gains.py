@@ -13,21 +13,6 @@ _LISTED = 8
 
 
 @dataclass(frozen=True)
-class TokenGroups:
-    """The test tokens, divided into labelled groups."""
-
-    labels: list[str]
-    members: np.ndarray
-    """The group of each of `test.positions`."""
-
-    def shares(self) -> np.ndarray:
-        return np.bincount(self.members) / len(self.members)
-
-    def means(self, gains: np.ndarray) -> np.ndarray:
-        return np.bincount(self.members, gains) / np.bincount(self.members)
-
-
-@dataclass(frozen=True)
 class Total:
     """The gain over all `count` occurrences of a word or a context."""
 
@@ -36,30 +21,21 @@ class Total:
     bits: float
 
 
-def token_gains(test: Corpus, row: RowResult, baseline: RowResult) -> np.ndarray | None:
-    """log2 of the ratio of their probabilities at each of `test.positions`, if all are finite."""
-    ours, theirs = row.measured.scores, baseline.measured.scores
-    if ours is None or theirs is None or not (np.isfinite(ours) & np.isfinite(theirs)).all():
-        return None
-    return (ours.astype(float) - theirs)[test.positions] * np.log2(10)
-
-
 def gains_over(
     baseline: RowResult | None, rows: Iterable[RowResult], test: Corpus
 ) -> dict[RowResult, np.ndarray]:
-    """`token_gains` for each of the rows that can be compared with the baseline."""
+    """log2 of a row's probability over the baseline's, at each of `test.positions`.
+
+    A row is left out if it cannot be compared with the baseline, or if either gives a word 0.
+    """
+    if baseline is None or (theirs := baseline.measured.scores) is None:
+        return {}
     return {
-        row: found
+        row: (ours.astype(float) - theirs)[test.positions] * np.log2(10)
         for row in rows
-        if baseline and row is not baseline and row.comparable(baseline)
-        if (found := token_gains(test, row, baseline)) is not None
+        if row is not baseline and row.comparable(baseline)
+        if (ours := row.measured.scores) is not None and np.isfinite([ours, theirs]).all()
     }
-
-
-def by_longest_seen(test: Corpus, longest_seen: np.ndarray) -> TokenGroups:
-    """By the longest n-gram ending in the token that the training text holds."""
-    found, members = np.unique(longest_seen[test.positions], return_inverse=True)
-    return TokenGroups([str(n) for n in found], members)
 
 
 def extremes(test: Corpus, gains: np.ndarray) -> dict[str, list[Total]]:
