@@ -50,11 +50,6 @@ class Piece:
         blank = (np.diff(self.lines) == 0) & (self.block.documents == "blank-line")
         return np.append(starts[: int(self.block.opens)], starts[blank])
 
-    def corpus(self, vocabulary: Vocabulary, documents: np.ndarray) -> Corpus:
-        return Corpus(
-            vocabulary, vocabulary.ids_of_spelling(self.spelling).take(self.tokens), documents
-        )
-
 
 def encode(block: Block, preprocessor: Preprocessor, keep_blank: bool = False) -> Piece:
     # JSON can spell half a surrogate pair, which UTF-8 cannot.
@@ -158,7 +153,7 @@ def no_words(text: Text) -> InputError:
     return InputError(f"{names or 'the text'} is empty: it holds no words")
 
 
-def encode_each(
+def _encode_each(
     documents: Sequence[str], preprocessor: Preprocessor, source: str = "the text", line: int = 1
 ) -> tuple[Piece, np.ndarray]:
     """The tokens of several strings, and where each starts. An empty one is `<s> </s>`."""
@@ -177,7 +172,7 @@ def corpus_of_strings(
     documents: Sequence[str], preprocessor: Preprocessor, source: str = "the text", line: int = 1
 ) -> Corpus:
     """A document for each string, in ids of its own. An error names `source` and `line`."""
-    piece, starts = encode_each(documents, preprocessor, source, line)
+    piece, starts = _encode_each(documents, preprocessor, source, line)
     return Corpus(Vocabulary(np.frombuffer(piece.spelling, np.uint8)), piece.tokens, starts)
 
 
@@ -185,8 +180,8 @@ def encode_documents(
     documents: Sequence[str], preprocessor: Preprocessor, vocabulary: Vocabulary
 ) -> Corpus:
     """A corpus with exactly one document for each string."""
-    piece, starts = encode_each(documents, preprocessor)
-    return piece.corpus(vocabulary, starts)
+    piece, starts = _encode_each(documents, preprocessor)
+    return Corpus(vocabulary, vocabulary.ids_of_spelling(piece.spelling).take(piece.tokens), starts)
 
 
 def encode_one(document: str, preprocessor: Preprocessor, vocabulary: Vocabulary) -> np.ndarray:
