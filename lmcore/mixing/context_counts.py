@@ -186,7 +186,7 @@ def _count_piece(tokens: Column, task: tuple[Tree, tuple[int, int]]) -> _Piece:
     sizes = [int(labels.max()) + 1 for labels in (*history, target)]
     if not (found := sum(map(len, rows))):
         return _Piece(_Contexts(*np.empty((8, 0), np.int32)), 0, 0, np.zeros(1, np.int64))
-    columns = (np.concatenate([part[:, k] for part in rows]) for k in range(len(sizes)))
+    columns = (np.concatenate([block[:, k] for block in rows]) for k in range(len(sizes)))
     packed = _pack(zip(columns, sizes, strict=True))
     rows.clear()
     root = np.zeros(1 if tree.shortest else sizes[-1], np.int64)

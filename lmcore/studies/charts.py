@@ -142,7 +142,7 @@ class Chart:
             axes.minorticks_off()
         if self.ticks:
             ticks = dict(itertools.islice(self.ticks.items(), 0, None, len(self.ticks) // 13 + 1))
-            width = max(len(part) for label in ticks.values() for part in label.split("\n"))
+            width = max(len(text) for label in ticks.values() for text in label.split("\n"))
             slanted = {"rotation": 30, "ha": "right"} if width * len(ticks) > 52 else {}
             labels = [label if len(label) < 25 else f"…{label[-23:]}" for label in ticks.values()]
             axes.set_xticks(list(ticks), labels, **slanted)

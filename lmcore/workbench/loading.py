@@ -68,11 +68,11 @@ def save_thesaurus(thesaurus: Thesaurus, path: PathLike, sketches: Iterable[str]
 
 def origins(source: SimilaritySource, data: Training | None) -> list[str]:
     """A sketch of each text that the source has learnt from, also through a file built earlier."""
-    parts = [v for v in (source, *source.values()) if isinstance(v, SimilaritySource)]
-    found = [sketched for part in parts for _, sketched in part.origins()]
+    sources = [v for v in (source, *source.values()) if isinstance(v, SimilaritySource)]
+    found = [sketched for each in sources for _, sketched in each.origins()]
     if data is not None:
-        simple = [p for p in parts if not any(isinstance(v, SimilaritySource) for v in p.values())]
-        if any(part.reads_training_text for part in simple):
+        inner = [s for s in sources if not any(isinstance(v, SimilaritySource) for v in s.values())]
+        if any(each.reads_training_text for each in inner):
             found.append(sketch(data.corpus))
         found += map(sketch, data.further)
     return list(dict.fromkeys(found))

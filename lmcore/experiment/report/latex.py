@@ -40,13 +40,13 @@ def render_latex(results: Outcome) -> str:
     lines = [f"% Written by lmcore. Signature: {results.signature['id']}"]
     for number, table in enumerate(table for table in tables(results) if not table.page_only):
         title = table.title or ("Other measures" if number else "Language models compared")
-        for part in _parts(table):
-            lines += _table(part, " ".join([f"{title}.", *notes]))
+        for piece in _pieces(table):
+            lines += _table(piece, " ".join([f"{title}.", *notes]))
             notes = []
     return "\n".join(lines) + "\n"
 
 
-def _parts(table: Table) -> Iterator[Table]:
+def _pieces(table: Table) -> Iterator[Table]:
     """The table in pieces that fit a page. The columns of time and size are left out."""
     columns = [column for column in table.columns if column.heading not in ("Fit", "Size")]
     count = -(-len(columns) // _MOST_COLUMNS)
