@@ -22,7 +22,7 @@ from lmcore.cli.options import (
 )
 
 if TYPE_CHECKING:
-    from lmcore.categorization.candidates import Candidate
+    from lmcore.categorization.rows import Row
 
 app = typer.Typer()
 logger = logging.getLogger(__name__)
@@ -98,11 +98,11 @@ def categorize(
     as_json: Json = False,
 ) -> None:
     """Compare text classifiers, or train one and label new documents."""
-    from lmcore.categorization.candidates import candidates
     from lmcore.categorization.comparison import Study, retest
     from lmcore.categorization.labelling import label_lines
     from lmcore.categorization.plot import plot as draw
     from lmcore.categorization.reading import read_labelled, read_new
+    from lmcore.categorization.rows import rows_of
     from lmcore.categorization.trained import Trained
     from lmcore.categorization.words import Extractor, WordSettings
     from lmcore.components.registry import with_files
@@ -136,9 +136,7 @@ def categorize(
             only_one = save or predict
             usual = [defaults.CLASSIFIER] if only_one else defaults.COMPARED_CLASSIFIERS
             options, values = component_table(None, settings), _values(vary) if vary else None
-            chosen = candidates(
-                classifier or usual, options, values, bool(plot), with_files(plugins)
-            )
+            chosen = rows_of(classifier or usual, options, values, bool(plot), with_files(plugins))
             if only_one and len(chosen) > 1:
                 raise InputError(
                     "--save and --predict take one classifier, with no --vary or --plot"
@@ -150,7 +148,7 @@ def categorize(
             _check_files(list(filter(None, inputs)), chosen, save, plot)
 
             study = Study(read_labelled(train, **labelled), extractor, seed)
-            classifiers = {candidate.name: candidate.classifier for candidate in chosen}
+            classifiers = {row.name: row.classifier for row in chosen}
             if test:
                 comparison = study.on_test(classifiers, read_labelled(test, **labelled))
             elif splitting or not only_one:
@@ -175,7 +173,7 @@ def _flags(names: dict[str, Any]) -> str:
 
 
 def _check_files(
-    inputs: list[Path], chosen: "list[Candidate]", save: Path | None, plot: Path | None
+    inputs: list[Path], chosen: "list[Row]", save: Path | None, plot: Path | None
 ) -> None:
     """Refuse a missing input, or an output that would overwrite one, before any work is done."""
     from lmcore.storage.figures import check_format
@@ -184,7 +182,7 @@ def _check_files(
     from lmcore.storage.writing import check_output
 
     expand(inputs)
-    nested = [path for candidate in chosen for path in candidate.classifier.paths()]
+    nested = [path for row in chosen for path in row.classifier.paths()]
     for output in filter(None, (save, plot)):
         check_output(output, [*inputs, *nested], Output.CLASSIFIER if output is save else None)
     if plot:

@@ -11,7 +11,7 @@ from lmcore.studies.grid import Point, expand_grid, point_text
 
 
 @dataclass(frozen=True)
-class Candidate:
+class Row:
     """One row of a comparison."""
 
     classifier: Classifier
@@ -23,13 +23,13 @@ class Candidate:
         return f"{self.classifier.name} {point_text(self.point)}".rstrip()
 
 
-def candidates(
+def rows_of(
     names: Sequence[str],
     options: dict[str, Any],
     vary: tuple[str, Sequence[Any]] | None,
     sweep: bool,
     registry: Registry,
-) -> list[Candidate]:
+) -> list[Row]:
     """The rows to run. Each of `options`, and `vary`, goes to the classifiers that have it.
 
     With `sweep` and no `vary`, each classifier varies the option that its own `sweep` names.
@@ -48,10 +48,10 @@ def candidates(
         if _head(option) in kind.model_fields and (vary or option not in table):
             points = expand_grid(table, {option: list(values)}, kind.name)
         for point, chosen in points:
-            found.append(Candidate(kind.parse(chosen, where=kind.name, registry=registry), point))
-    if sweep and not any(candidate.point for candidate in found):
+            found.append(Row(kind.parse(chosen, where=kind.name, registry=registry), point))
+    if sweep and not any(row.point for row in found):
         raise InputError("--plot needs an option to vary: add --vary KEY=VALUE,VALUE,...")
-    return list({candidate.name: candidate for candidate in found}.values())
+    return list({row.name: row for row in found}.values())
 
 
 def _head(path: str) -> str:
