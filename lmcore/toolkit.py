@@ -3,106 +3,64 @@
 The built-in plugins import nothing else from the core.
 """
 
-from lmcore.base.errors import import_extra
-from lmcore.base.kernels import kernel, unchecked_kernel
-from lmcore.base.limits import MAX_ORDER
-from lmcore.base.notices import logger, quiet
-from lmcore.base.progress import progress
-from lmcore.base.sparse import Sparse, ranks, row_ids, truncated_svd, with_values
-from lmcore.base.threads import blocks, parallel_map
-from lmcore.components.base import nested
-from lmcore.components.discounting import Thresholds
-from lmcore.components.evaluator import Curve, scores_of
-from lmcore.components.items import Sentences, json_records
-from lmcore.mixing.context_table import (
-    ContextTable,
-    add_shares,
-    draw_target,
-    find_contexts,
-    find_shares,
-)
-from lmcore.mixing.groups import WordGroups
-from lmcore.mixing.part import Evidence, Part
-from lmcore.mixing.patterns import Pattern, Patterns
-from lmcore.mixing.smoother import Mixing
-from lmcore.model import PAD, Step, bits_per_character, draw_from, perplexity_of
-from lmcore.ngrams.backoff import BackoffModel
-from lmcore.ngrams.editing import renumbered
-from lmcore.ngrams.linear import LinearMixture
-from lmcore.ngrams.spelling import spelt_scores
-from lmcore.ngrams.trie import NONE
-from lmcore.options import InputPath, OneOrMore
-from lmcore.similarity.listed import FileSource
-from lmcore.similarity.pairs import lookup, mutual_information, pair_counts
-from lmcore.similarity.ranked import RankedSource
-from lmcore.storage.files import first_bytes, open_bytes
-from lmcore.storage.stored import Stored, require
-from lmcore.text.characters import character_counts
-from lmcore.text.preprocess import Preprocessor
-from lmcore.text.vocabulary import BOS, EOS, SPECIAL, UNK
-from lmcore.words.laws import NegativeBinomial
-from lmcore.words.occurrences import Occurrences, document_counts
-
-__all__ = [
-    "BOS",
-    "EOS",
-    "MAX_ORDER",
-    "NONE",
-    "PAD",
-    "SPECIAL",
-    "UNK",
-    "BackoffModel",
-    "ContextTable",
-    "Curve",
-    "Evidence",
-    "FileSource",
-    "InputPath",
-    "LinearMixture",
-    "Mixing",
-    "NegativeBinomial",
-    "Occurrences",
-    "OneOrMore",
-    "Part",
-    "Pattern",
-    "Patterns",
-    "Preprocessor",
-    "RankedSource",
-    "Sentences",
-    "Sparse",
-    "Step",
-    "Stored",
-    "Thresholds",
-    "WordGroups",
-    "add_shares",
-    "bits_per_character",
-    "blocks",
-    "character_counts",
-    "document_counts",
-    "draw_from",
-    "draw_target",
-    "find_contexts",
-    "find_shares",
-    "first_bytes",
-    "import_extra",
-    "json_records",
-    "kernel",
-    "logger",
-    "lookup",
-    "mutual_information",
-    "nested",
-    "open_bytes",
-    "pair_counts",
-    "parallel_map",
-    "perplexity_of",
-    "progress",
-    "quiet",
-    "ranks",
-    "renumbered",
-    "require",
-    "row_ids",
-    "scores_of",
-    "spelt_scores",
-    "truncated_svd",
-    "unchecked_kernel",
-    "with_values",
-]
+from lmcore.base.errors import import_extra as import_extra
+from lmcore.base.kernels import kernel as kernel
+from lmcore.base.kernels import unchecked_kernel as unchecked_kernel
+from lmcore.base.limits import MAX_ORDER as MAX_ORDER
+from lmcore.base.notices import logger as logger
+from lmcore.base.notices import quiet as quiet
+from lmcore.base.progress import progress as progress
+from lmcore.base.sparse import Sparse as Sparse
+from lmcore.base.sparse import ranks as ranks
+from lmcore.base.sparse import row_ids as row_ids
+from lmcore.base.sparse import truncated_svd as truncated_svd
+from lmcore.base.sparse import with_values as with_values
+from lmcore.base.threads import blocks as blocks
+from lmcore.base.threads import parallel_map as parallel_map
+from lmcore.components.base import nested as nested
+from lmcore.components.discounting import Thresholds as Thresholds
+from lmcore.components.evaluator import Curve as Curve
+from lmcore.components.evaluator import scores_of as scores_of
+from lmcore.components.items import Sentences as Sentences
+from lmcore.components.items import json_records as json_records
+from lmcore.mixing.context_table import ContextTable as ContextTable
+from lmcore.mixing.context_table import add_shares as add_shares
+from lmcore.mixing.context_table import draw_target as draw_target
+from lmcore.mixing.context_table import find_contexts as find_contexts
+from lmcore.mixing.context_table import find_shares as find_shares
+from lmcore.mixing.groups import WordGroups as WordGroups
+from lmcore.mixing.part import Evidence as Evidence
+from lmcore.mixing.part import Part as Part
+from lmcore.mixing.patterns import Pattern as Pattern
+from lmcore.mixing.patterns import Patterns as Patterns
+from lmcore.mixing.smoother import Mixing as Mixing
+from lmcore.model import PAD as PAD
+from lmcore.model import Step as Step
+from lmcore.model import bits_per_character as bits_per_character
+from lmcore.model import draw_from as draw_from
+from lmcore.model import perplexity_of as perplexity_of
+from lmcore.ngrams.backoff import BackoffModel as BackoffModel
+from lmcore.ngrams.editing import renumbered as renumbered
+from lmcore.ngrams.linear import LinearMixture as LinearMixture
+from lmcore.ngrams.spelling import spelt_scores as spelt_scores
+from lmcore.ngrams.trie import NONE as NONE
+from lmcore.options import InputPath as InputPath
+from lmcore.options import OneOrMore as OneOrMore
+from lmcore.similarity.listed import FileSource as FileSource
+from lmcore.similarity.pairs import lookup as lookup
+from lmcore.similarity.pairs import mutual_information as mutual_information
+from lmcore.similarity.pairs import pair_counts as pair_counts
+from lmcore.similarity.ranked import RankedSource as RankedSource
+from lmcore.storage.files import first_bytes as first_bytes
+from lmcore.storage.files import open_bytes as open_bytes
+from lmcore.storage.stored import Stored as Stored
+from lmcore.storage.stored import require as require
+from lmcore.text.characters import character_counts as character_counts
+from lmcore.text.preprocess import Preprocessor as Preprocessor
+from lmcore.text.vocabulary import BOS as BOS
+from lmcore.text.vocabulary import EOS as EOS
+from lmcore.text.vocabulary import SPECIAL as SPECIAL
+from lmcore.text.vocabulary import UNK as UNK
+from lmcore.words.laws import NegativeBinomial as NegativeBinomial
+from lmcore.words.occurrences import Occurrences as Occurrences
+from lmcore.words.occurrences import document_counts as document_counts

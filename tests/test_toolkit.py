@@ -16,7 +16,7 @@ from lmcore.components.registry import installed
 from lmcore.testing import toy_sentences
 
 ROOT = Path(__file__).parents[1]
-PUBLIC = {"lmcore": lmcore.__all__, "lmcore.toolkit": toolkit.__all__}
+PUBLIC = {m.__name__: [name for name in dir(m) if name[0] != "_"] for m in (lmcore, toolkit)}
 
 
 def nodes(*folders):
@@ -56,13 +56,13 @@ def test_the_manual_lists_every_name_of_the_toolkit():
     page = (ROOT / "docs" / "toolkit.md").read_text(encoding="utf-8")
     cells = re.findall(r"^\| (`.*?) \|", page, re.MULTILINE)
     listed = [name for cell in cells for name in re.findall(r"`@?(\w+)[^`]*`", cell)]
-    assert sorted(listed) == sorted(toolkit.__all__)
+    assert sorted(listed) == sorted(PUBLIC["lmcore.toolkit"])
 
 
 def test_every_public_name_has_a_docstring_of_its_own():
     bare = []
     for module in lmcore, toolkit:
-        for name in module.__all__:
+        for name in PUBLIC[module.__name__]:
             found = getattr(module, name)
             if not (inspect.isclass(found) or inspect.isfunction(found)):
                 continue

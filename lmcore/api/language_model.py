@@ -10,7 +10,7 @@ from typing import Any, Literal, NamedTuple, overload
 import numpy as np
 
 from lmcore.api.encoding import history_ids, sentence_ids
-from lmcore.api.saving import save_model
+from lmcore.api.model_files import save_model
 from lmcore.api.scoring import string_scores, text_summary, token_rows
 from lmcore.api.stepping import State, Stepper, packed, unpacked
 from lmcore.api.word_scores import word_scores
@@ -375,7 +375,7 @@ def _one_sentence(sentence: Sentence) -> str:
     """The sentence as a line. What is more likely a file or several sentences is refused."""
     is_line = isinstance(sentence, str | bytes | os.PathLike) or not isinstance(sentence, Iterable)
     words = [as_line(sentence)] if is_line else [as_line([word]) for word in sentence]
-    if words and all(map(_is_path, words)):
+    if words and all(map(names_files, words)):
         raise InputError(
             f"perplexity takes one sentence, and {words[0]!r:.80} is the name of a file. For a "
             'file, use evaluate(path)["perplexity"].'
@@ -385,12 +385,6 @@ def _one_sentence(sentence: Sentence) -> str:
             'perplexity takes one sentence. For several, use evaluate(sentences)["perplexity"].'
         )
     return " ".join(words)
-
-
-def _is_path(line: str) -> bool:
-    """A line of prose may end in a file's name, or be a link or a slash, and is none of these."""
-    could_be = " " not in line and "://" not in line and bool(line.strip("./"))
-    return names_files(line) if could_be else os.path.isfile(line)
 
 
 def _batches(sentences: Iterable[Sentence]) -> Iterator[list[str]]:

@@ -42,7 +42,7 @@ def load(
         plugins: Local plugin files that define the model's classes.
         unwrap: The default of `evaluate`'s `unwrap`. It describes files, so it is never saved.
     """
-    files = _imported(plugins)
+    files = import_plugins(plugins)
     mapped, read, _ = format_of(kind := kind_of(path))
     if mapped:
         file = Snapshot(path, kind, copy)
@@ -58,7 +58,7 @@ def load(
     return loaded
 
 
-def _imported(plugins: PathLike | Iterable[PathLike]) -> list[Path]:
+def import_plugins(plugins: PathLike | Iterable[PathLike]) -> list[Path]:
     """Import local plugin files, and give their full paths."""
     files = list(map(Path, [plugins] if isinstance(plugins, str | os.PathLike) else plugins))
     failures = with_files(files).failures if files else {}

@@ -1,21 +1,28 @@
 """The formats of model files: how each is read and written."""
 
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import numpy as np
+
+from lmcore.base.errors import InputError
 from lmcore.components.base import without_folders
 from lmcore.components.registry import installed
+from lmcore.components.unknown_words import TextModel
+from lmcore.formats.kenlm.layout import MOST_BITS
 from lmcore.formats.kenlm.model import KenLMBinary
 from lmcore.model import Model
 from lmcore.ngrams.backoff import BackoffModel
 from lmcore.storage import container
 from lmcore.storage.files import PathLike
-from lmcore.storage.kind import NATIVE, Kind
-from lmcore.storage.snapshot import Snapshot, unchanged
+from lmcore.storage.kind import NATIVE, Kind, kind_to_write
+from lmcore.storage.outputs import Output
+from lmcore.storage.snapshot import Snapshot, mapped_files, unchanged
 from lmcore.storage.workspace import Workspace
+from lmcore.storage.writing import check_output, made_from
 from lmcore.text.preprocess import Preprocessor
 
 logger = logging.getLogger(__name__)
@@ -88,3 +95,32 @@ FORMATS = {
 def format_of(kind: Kind) -> Format:
     """The format to read a file with. If it is no model, that format's reader says what it is."""
     return FORMATS.get(kind) or FORMATS[Kind.MODEL if kind in NATIVE else Kind.ARPA]
+
+
+def format_to_write(
+    path: PathLike, quantize: int | None, inputs: Iterable[PathLike] = (), force: bool = False
+) -> Kind:
+    """The format that a model's name asks for. Call it before the work, to refuse a wrong name."""
+    check_output(path, inputs, Output.MODEL, force)
+    if FORMATS[kind := kind_to_write(path)].mapped:
+        container.check_name(path)
+    if quantize is None:
+        return kind
+    if kind is not Kind.KENLM:
+        raise InputError(f"--quantize makes a KenLM trie: end {path} in .bin, .binary or .klm")
+    if not isinstance(quantize, int | np.integer) or not 2 <= quantize <= MOST_BITS:
+        raise InputError(f"--quantize takes from 2 to {MOST_BITS} bits, such as 8, not {quantize}")
+    return kind
+
+
+def save_model(
+    lm: TextModel,
+    path: PathLike,
+    quantize: int | None,
+    workspace: Workspace | None = None,
+    force: bool = False,
+) -> None:
+    """`lm.save`, within the memory bound of the workspace that the model was trained in."""
+    write = FORMATS[format_to_write(path, quantize, force=force)].write
+    with made_from(mapped_files(lm)):
+        write(lm, path, quantize and int(quantize), workspace)

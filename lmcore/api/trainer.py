@@ -16,8 +16,8 @@ from pydantic import Field
 from lmcore.api.adapting import figures
 from lmcore.api.language_model import LanguageModel
 from lmcore.api.loading import load
+from lmcore.api.model_files import format_to_write, save_model
 from lmcore.api.resources import BASELINE, Resources, fit_in_memory
-from lmcore.api.saving import format_to_write, save_model
 from lmcore.base import defaults
 from lmcore.base.errors import InputError
 from lmcore.base.limits import MAX_SHARD_TOKENS

@@ -9,21 +9,17 @@ from collections.abc import Collection
 from pathlib import Path
 from typing import Annotated, Any
 
-import typer
 from typer import Argument, Option
 
 from lmcore.base.errors import InputError
 from lmcore.base.progress import showing_progress
 from lmcore.base.table_printer import table_lines
 from lmcore.cli import options as o
-from lmcore.cli.text_flags import TextFlags, with_text_flags
+from lmcore.cli.commands import command
+from lmcore.cli.text_flags import TextFlags
 
-app = typer.Typer()
 logger = logging.getLogger(__name__)
 
-Save = Annotated[
-    Path, Option(metavar="MODEL", help="Where to write: NAME.lm, NAME.arpa, or NAME.bin for KenLM.")
-]
 _COLUMNS = {
     "weight": ("weight", ".4f"),
     "ngrams": ("n-grams", ","),
@@ -34,12 +30,11 @@ _COLUMNS = {
 }
 
 
-@app.command()
-@with_text_flags()
+@command()
 def mix(
     flags: TextFlags,
     models: Annotated[list[Path], Argument(metavar="MODEL...", help=".lm, ARPA or KenLM files.")],
-    save: Save,
+    save: o.Save,
     valid: Annotated[
         list[Path] | None, Option(metavar="TEXT", help="Text to fit the weights on. Repeatable.")
     ] = None,
@@ -57,15 +52,11 @@ def mix(
     A .lm file holds the mixture exactly. An ARPA or KenLM file holds its static approximation.
     """
     from lmcore.api.adapting import check_mix, mix_with_report
-    from lmcore.api.saving import format_to_write
     from lmcore.storage.kind import Kind
-    from lmcore.storage.outputs import Output
-    from lmcore.storage.writing import check_output
 
     given, reading = None if weights is None else _parse_weights(weights), flags.reading()
     check_mix(models, bool(valid), given)
-    check_output(save, [*models, *(valid or []), *flags.paths()], Output.MODEL)
-    static = format_to_write(save, quantize) is not Kind.MODEL or static
+    static |= flags.format_to_write(save, quantize, [*models, *(valid or [])]) is not Kind.MODEL
     with showing_progress():
         opened = [flags.load_to_save(model) for model in models]
         mixed, report, text = mix_with_report(opened, valid or None, given, static, reading)
@@ -95,12 +86,11 @@ def mix(
         )
 
 
-@app.command()
-@with_text_flags(without=["documents"])
+@command(without=["documents"])
 def prune(
     flags: TextFlags,
     model: o.ModelFile,
-    save: Save,
+    save: o.Save,
     threshold: Annotated[
         float | None,
         Option(help="Drop n-grams whose loss raises perplexity by a smaller share, such as 1e-7."),
@@ -116,16 +106,12 @@ def prune(
 ) -> None:
     """Shrink a back-off model by relative entropy, to a threshold or a size."""
     from lmcore.api import adapting
-    from lmcore.api.saving import format_to_write
     from lmcore.ngrams.pruning import check_target
-    from lmcore.storage.outputs import Output
-    from lmcore.storage.writing import check_output
     from lmcore.text.reader import read_corpus
 
     check_target(threshold, size)
-    format_to_write(save, quantize)
+    flags.format_to_write(save, quantize, [model, *(valid or [])])
     reading = flags.reading()
-    check_output(save, [model, *(valid or []), *flags.paths()], Output.MODEL)
     with showing_progress():
         lm = flags.load_to_save(model)
         text = read_corpus(valid, lm.preprocessor, reading) if valid else None
@@ -137,12 +123,11 @@ def prune(
     _report(report, report.items(), as_json, save)
 
 
-@app.command()
-@with_text_flags(without=["documents"])
+@command(without=["documents"])
 def distill(
     flags: TextFlags,
     model: o.ModelFile,
-    save: Save,
+    save: o.Save,
     size: Annotated[
         int | None,
         Option(metavar="NGRAMS", help="Keep this many n-grams. Default: as in the model's base."),
@@ -160,14 +145,10 @@ def distill(
     beside the model's, and beside that of the model's base pruned to the same size.
     """
     from lmcore.api.distilling import base_name, distill_with_report
-    from lmcore.api.saving import format_to_write
-    from lmcore.storage.outputs import Output
-    from lmcore.storage.writing import check_output
     from lmcore.text.reader import read_corpus
 
-    format_to_write(save, quantize)
+    flags.format_to_write(save, quantize, [model, *(valid or [])])
     reading = flags.reading()
-    check_output(save, [model, *(valid or []), *flags.paths()], Output.MODEL)
     with showing_progress():
         teacher = flags.load_to_save(model)
         text = read_corpus(valid, teacher.preprocessor, reading) if valid else None

@@ -1,41 +1,12 @@
 """What holds for the arguments of every command, before its own parser sees them."""
 
-import functools
-import inspect
 import os
 from collections import Counter
-from collections.abc import Callable
-from typing import Annotated, Any
+from typing import Any
 
-from typer import Option
 from typer.core import TyperGroup
 
 from lmcore.base.errors import InputError
-
-_OUTPUTS = {"save", "out", "output", "plot", "html", "folder"}
-_FORCE = inspect.Parameter(
-    "force",
-    inspect.Parameter.KEYWORD_ONLY,
-    default=False,
-    annotation=Annotated[bool, Option("--force", help="Let the output replace any other file.")],
-)
-
-
-def with_force(command: Callable[..., Any]) -> Callable[..., Any]:
-    """Give --force to a command that names an output."""
-    own = inspect.signature(command).parameters
-    if not own.keys() & _OUTPUTS:
-        return command
-
-    @functools.wraps(command)
-    def run(force: bool, **arguments: Any) -> None:
-        from lmcore.storage.replacing import running
-
-        with running(command.__name__, force):
-            command(**arguments)
-
-    run.__signature__ = inspect.Signature([*own.values(), _FORCE])  # type: ignore[attr-defined]
-    return run
 
 
 class Commands(TyperGroup):

@@ -4,23 +4,20 @@ import json
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-import typer
 from typer import Option
 
 from lmcore.base.errors import InputError, near_match
 from lmcore.base.progress import showing_progress
+from lmcore.cli.commands import command
 from lmcore.cli.options import Json, Seed, Texts
-from lmcore.cli.text_flags import TextFlags, with_text_flags
+from lmcore.cli.text_flags import TextFlags
 
 if TYPE_CHECKING:
     from lmcore.text.corpus import Corpus
     from lmcore.text.preprocess import Preprocessor
 
-app = typer.Typer()
 
-
-@app.command()
-@with_text_flags(without=["plugins"])
+@command(without=["plugins"])
 def burstiness(
     flags: TextFlags,
     texts: Texts,

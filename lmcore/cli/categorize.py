@@ -5,12 +5,12 @@ import logging
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
-import typer
 from typer import Argument, Option
 
 from lmcore.base import defaults
 from lmcore.base.errors import InputError
 from lmcore.base.progress import showing_progress
+from lmcore.cli.commands import command
 from lmcore.cli.options import (
     Encoding,
     Json,
@@ -24,7 +24,6 @@ from lmcore.cli.options import (
 if TYPE_CHECKING:
     from lmcore.categorization.rows import Row
 
-app = typer.Typer()
 logger = logging.getLogger(__name__)
 
 
@@ -32,7 +31,7 @@ def _option(metavar: str, help: str, **checks: Any) -> Any:
     return Option(metavar=metavar, help=help, **checks)
 
 
-@app.command()
+@command()
 def categorize(
     train: Annotated[
         Path,

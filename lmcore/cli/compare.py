@@ -6,19 +6,16 @@ from contextlib import ExitStack, redirect_stdout
 from pathlib import Path
 from typing import Annotated, Any
 
-import typer
-from typer import Argument, Option
+from typer import Argument, Exit, Option
 
 from lmcore.base.errors import InputError
 from lmcore.base.progress import showing_progress
 from lmcore.cli import options
-from lmcore.cli.text_flags import TextFlags, with_text_flags
+from lmcore.cli.commands import command
+from lmcore.cli.text_flags import TextFlags
 
-app = typer.Typer()
 
-
-@app.command()
-@with_text_flags(without=["plugins"])
+@command(without=["plugins"])
 def compare(
     flags: TextFlags,
     sources: Annotated[
@@ -74,7 +71,7 @@ def _evaluator(written: str) -> dict[str, Any]:
     return {"use": name} | ({"path": Path(path).expanduser().absolute()} if path else {})
 
 
-@app.command()
+@command()
 def demo(
     folder: Annotated[Path, Argument(help="Where to put its files.")] = Path("lmcore-demo"),
 ) -> None:
@@ -121,7 +118,7 @@ def _compare(
         except Interrupted as stop:
             if not piped:
                 _print(stop.results, as_json)
-            raise typer.Exit(130) from None
+            raise Exit(130) from None
         try:
             if not piped:
                 _print(results, as_json)
@@ -141,9 +138,7 @@ def _compare(
     for row in results.failed:
         print(f"error: the model {row.name} failed: {row.error}", file=sys.stderr)
     if results.failed or unsaved:
-        raise typer.Exit(
-            2 if all(row.measured.input_error for row in results.failed + unsaved) else 1
-        )
+        raise Exit(2 if all(row.measured.input_error for row in results.failed + unsaved) else 1)
 
 
 def _print(results: Any, as_json: bool) -> None:

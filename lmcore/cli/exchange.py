@@ -6,22 +6,19 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated
 
-import typer
-from typer import Argument, Option
+from typer import Argument, Exit, Option
 
 from lmcore.base.escaping import for_terminal
 from lmcore.base.progress import showing_progress
 from lmcore.base.table_printer import WIDTH
 from lmcore.cli import options as o
-from lmcore.cli.text_flags import READING, TextFlags, with_text_flags
-
-app = typer.Typer()
+from lmcore.cli.commands import command
+from lmcore.cli.text_flags import READING, TextFlags
 
 ArpaEncoding = Annotated[str, Option(metavar="NAME", help="Of an ARPA or KenLM file that is read.")]
 
 
-@app.command()
-@with_text_flags(without=READING)
+@command(without=READING)
 def convert(
     flags: TextFlags,
     model: o.ModelFile,
@@ -37,17 +34,12 @@ def convert(
     A .lm file stores the text flags given here, and applies them whenever it scores. With
     --uppercase, the model's own words are put in upper case too.
     """
-    from lmcore.api.saving import format_to_write
-    from lmcore.storage.outputs import Output
-    from lmcore.storage.writing import check_output
-
-    format_to_write(out, quantize)
-    check_output(out, [model, *flags.paths()], Output.MODEL)
+    flags.format_to_write(out, quantize, [model])
     with showing_progress():
         flags.load_to_save(model, encoding=encoding, copy=False).save(out, quantize=quantize)
 
 
-@app.command()
+@command()
 def check(
     model: o.ModelFile,
     tolerance: Annotated[float, Option(help="How far from 1 a context's sum may be.")] = 1e-3,
@@ -60,8 +52,9 @@ def check(
     The exit status is 0 if so, 1 if faults are found, and 2 if the file cannot be read.
     """
     from lmcore.api import checking
+    from lmcore.api.loading import import_plugins
 
-    TextFlags(plugins=plugins or []).load_plugins()
+    import_plugins(plugins or [])
     with showing_progress():
         found = checking.check(model, tolerance=tolerance, encoding=encoding)
     if as_json:
@@ -71,7 +64,7 @@ def check(
         _print_list("KenLM would refuse this file:", found.kenlm)
         _print_list("Notes:", found.notes)
         print(f"{model}: {'OK' if found.ok else 'problems found'}")
-    raise typer.Exit(0 if found.ok else 1)
+    raise Exit(0 if found.ok else 1)
 
 
 def _print_list(title: str, items: list[str]) -> None:

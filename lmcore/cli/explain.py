@@ -5,18 +5,15 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated
 
-import typer
 from typer import Argument, Option
 
 from lmcore.base.progress import showing_progress
 from lmcore.cli import options as o
-from lmcore.cli.text_flags import TextFlags, with_text_flags
+from lmcore.cli.commands import command
+from lmcore.cli.text_flags import TextFlags
 
-app = typer.Typer()
 
-
-@app.command()
-@with_text_flags(without=["documents"])
+@command(without=["documents"])
 def explain(
     flags: TextFlags,
     model: o.ModelFile,

@@ -6,26 +6,22 @@ from contextlib import nullcontext
 from pathlib import Path
 from typing import Annotated
 
-import typer
 from typer import Option
 
 from lmcore.base.errors import InputError
 from lmcore.base.progress import progress, showing_progress
 from lmcore.cli import options as o
-from lmcore.cli.score import OneLine, OutputFile, SkipBadLines, TextsOrInput
-from lmcore.cli.text_flags import TextFlags, with_text_flags
-from lmcore.cli.train import Temp
+from lmcore.cli.commands import command
+from lmcore.cli.text_flags import TextFlags
 
-app = typer.Typer()
 logger = logging.getLogger(__name__)
 
 
-@app.command("filter")
-@with_text_flags(without=["documents"])
+@command("filter", without=["documents"])
 def filter_records(
     flags: TextFlags,
     model: o.ModelFile,
-    texts: TextsOrInput = None,
+    texts: o.TextsOrInput = None,
     keep: Annotated[
         float | None, Option(metavar="SHARE", help="Keep the best share, such as 0.3.")
     ] = None,
@@ -35,10 +31,10 @@ def filter_records(
     against: Annotated[
         Path | None, Option(metavar="MODEL", help="Subtract this general model's figure.")
     ] = None,
-    output: OutputFile = Path("-"),
-    one_line: OneLine = False,
-    skip_bad_lines: SkipBadLines = False,
-    temp: Temp = None,
+    output: o.OutputFile = Path("-"),
+    one_line: o.OneLine = False,
+    skip_bad_lines: o.SkipBadLines = False,
+    temp: o.Temp = None,
 ) -> None:
     """Keep the lines or records with the fewest bits per character.
 

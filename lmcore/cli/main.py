@@ -8,6 +8,7 @@ import re
 import signal
 import sys
 import traceback
+from importlib import import_module
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -16,53 +17,15 @@ import typer
 from lmcore.base.errors import InputError, LmcoreError
 from lmcore.base.escaping import guarding_terminal
 from lmcore.base.version import __version__
-from lmcore.cli import (
-    adapt,
-    burstiness,
-    categorize,
-    compare,
-    exchange,
-    explain,
-    plugins,
-    prepare,
-    rescore,
-    score,
-    thesaurus,
-    train,
-)
-from lmcore.cli import filter as filtering
-from lmcore.cli.arguments import Commands, with_force
+from lmcore.cli.commands import app
 
 _NOT_UTF8 = re.compile("[\udc80-\udcff]")  # how Python holds such bytes of an argument
 
-app = typer.Typer(
-    cls=Commands,
-    help="N-gram language models: compare smoothing methods, train, score and exchange models.",
-    rich_markup_mode=None,
-    add_completion=False,
-    pretty_exceptions_enable=False,
-    no_args_is_help=True,
-    context_settings={"help_option_names": ["-h", "--help"]},
-)
-for group in (
-    compare,
-    train,
-    score,
-    filtering,
-    rescore,
-    explain,
-    exchange,
-    adapt,
-    prepare,
-    burstiness,
-    categorize,
-    plugins,
-):
-    app.add_typer(group.app)
-app.add_typer(thesaurus.app, name="thesaurus")
-for added in app.registered_groups:
-    for command in added.typer_instance.registered_commands if added.typer_instance else ():
-        command.callback = command.callback and with_force(command.callback)
+# Each module adds its commands to `app`, and the help lists them in this order.
+_MODULES = """compare train score filter rescore explain exchange adapt prepare burstiness
+    categorize plugins thesaurus"""
+for module in _MODULES.split():
+    import_module(f"lmcore.cli.{module}")
 
 
 def _print_version(wanted: bool) -> None:

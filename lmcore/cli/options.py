@@ -32,6 +32,17 @@ Settings = Annotated[
 
 TokenizerModel = Annotated[Path | None, Option(metavar="FILE", help="A sentencepiece model.")]
 Encoding = Annotated[str | None, Option(metavar="NAME", help="Of the text. Default: utf-8.")]
+TextsOrInput = Annotated[
+    list[Path] | None,
+    Argument(metavar="[TEXT...]", help="Files, folders or globs. Default: standard input."),
+]
+OutputFile = Annotated[Path, Option(metavar="FILE", help="Where to write.")]
+OneLine = Annotated[bool, Option("--one-line", help="Take a record's line breaks for spaces.")]
+SkipBadLines = Annotated[bool, Option("--skip-bad-lines", help="Skip lines that are not JSON.")]
+Temp = Annotated[Path | None, Option(metavar="FOLDER", help="Where temporary files go.")]
+Save = Annotated[
+    Path, Option(metavar="MODEL", help="Where to write: NAME.lm, NAME.arpa, or NAME.bin for KenLM.")
+]
 
 
 def given(**values: Any) -> dict[str, Any]:

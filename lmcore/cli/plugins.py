@@ -3,16 +3,14 @@
 from pathlib import Path
 from typing import Annotated
 
-import typer
 from typer import Argument, Option
 
 from lmcore.base.errors import InputError
 from lmcore.cli import options
+from lmcore.cli.commands import command
 
-app = typer.Typer()
 
-
-@app.command()
+@command()
 def plugins(
     name: Annotated[str | None, Argument(help="A component to explain or check.")] = None,
     check: Annotated[

@@ -4,20 +4,18 @@ import logging
 from pathlib import Path
 from typing import Annotated
 
-import typer
 from typer import Option
 
 from lmcore.base.errors import InputError
 from lmcore.base.progress import progress, showing_progress
 from lmcore.cli import options
-from lmcore.cli.text_flags import TextFlags, with_text_flags
+from lmcore.cli.commands import command
+from lmcore.cli.text_flags import TextFlags
 
-app = typer.Typer()
 logger = logging.getLogger(__name__)
 
 
-@app.command()
-@with_text_flags(without=["plugins"])
+@command(without=["plugins"])
 def prepare(
     flags: TextFlags,
     texts: options.Texts,

@@ -5,16 +5,14 @@ import sys
 from pathlib import Path
 from typing import Annotated, Any
 
-import typer
 from typer import Argument, Option
 
 from lmcore.base import defaults
 from lmcore.base.progress import showing_progress
 from lmcore.base.table_printer import table_lines
 from lmcore.cli import options as o
-from lmcore.cli.text_flags import READING, TextFlags, with_text_flags
-
-app = typer.Typer()
+from lmcore.cli.commands import command
+from lmcore.cli.text_flags import READING, TextFlags
 
 _RESAMPLES = 10_000
 _CHOICES = {
@@ -26,8 +24,7 @@ _CHOICES = {
 _RIVALS = "wer_no_model", "wer_first"
 
 
-@app.command()
-@with_text_flags(without=READING)
+@command(without=READING)
 def rescore(
     flags: TextFlags,
     model: o.ModelFile,

@@ -8,32 +8,23 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
-import typer
 from typer import Argument, Option
 
 from lmcore.base.errors import InputError
 from lmcore.base.progress import showing_progress
 from lmcore.base.table_printer import table_lines
 from lmcore.cli import options as o
-from lmcore.cli.text_flags import READING, TextFlags, with_text_flags
+from lmcore.cli.commands import command
+from lmcore.cli.text_flags import READING, TextFlags
 
 if TYPE_CHECKING:
     from lmcore.api.score_rows import RowFormat
 
-app = typer.Typer()
 
 History = Annotated[str, Argument(help="The start of a sentence.")]
-TextsOrInput = Annotated[
-    list[Path] | None,
-    Argument(metavar="[TEXT...]", help="Files, folders or globs. Default: standard input."),
-]
-OutputFile = Annotated[Path, Option(metavar="FILE", help="Where to write.")]
-OneLine = Annotated[bool, Option("--one-line", help="Take a record's line breaks for spaces.")]
-SkipBadLines = Annotated[bool, Option("--skip-bad-lines", help="Skip lines that are not JSON.")]
 
 
-@app.command()
-@with_text_flags()
+@command()
 def perplexity(
     flags: TextFlags, model: o.ModelFile, texts: o.Texts, as_json: o.Json = False
 ) -> None:
@@ -66,12 +57,11 @@ def perplexity(
     print(*table_lines(rows, left=2), sep="\n")
 
 
-@app.command()
-@with_text_flags(without=["documents"])
+@command(without=["documents"])
 def score(
     flags: TextFlags,
     model: o.ModelFile,
-    texts: TextsOrInput = None,
+    texts: o.TextsOrInput = None,
     per_token: Annotated[bool, Option("--tokens", help="Give each token's score.")] = False,
     as_json: Annotated[bool, Option("--json", help="Write a JSON line for each line.")] = False,
     words: Annotated[
@@ -85,9 +75,9 @@ def score(
         str | None,
         Option(metavar="MARK", help="""What encloses the table's cells: ", ' or none."""),
     ] = None,
-    one_line: OneLine = False,
-    skip_bad_lines: SkipBadLines = False,
-    output: OutputFile = Path("-"),
+    one_line: o.OneLine = False,
+    skip_bad_lines: o.SkipBadLines = False,
+    output: o.OutputFile = Path("-"),
     prefix: Annotated[str, Option(help="Start of the names of the fields that records gain.")] = "",
     scheduler: o.Scheduler = None,
 ) -> None:
@@ -181,8 +171,7 @@ def _score_words(
     unknown.warn(lm)
 
 
-@app.command()
-@with_text_flags(without=READING)
+@command(without=READING)
 def predict(
     flags: TextFlags,
     model: o.ModelFile,
@@ -201,8 +190,7 @@ def predict(
         sys.stdout.writelines(f"{p:.6g}\t{word}\n" for word, p in best)
 
 
-@app.command()
-@with_text_flags(without=READING)
+@command(without=READING)
 def sample(
     flags: TextFlags,
     model: o.ModelFile,
@@ -217,7 +205,7 @@ def sample(
         print(f"{history} {rest}".strip(" "), flush=True)
 
 
-@app.command()
+@command()
 def info(model: o.ModelFile, as_json: o.Json = False, plugins: o.Plugins = None) -> None:
     """Describe a model: its size, its recipe and its tokeniser."""
     lm = TextFlags(plugins=plugins or []).load(model)

@@ -1,24 +1,19 @@
 """The flags that say how text is read and cut into tokens, for every command."""
 
-import functools
-import inspect
-from collections.abc import Callable, Collection
 from dataclasses import Field, dataclass, field, fields
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal, get_args, get_origin
+from typing import TYPE_CHECKING, Annotated, Any, Literal, Self, get_args, get_origin
 
 from typer import Option
 
-from lmcore.cli.options import Plugins
 from lmcore.text.setting_fields import ReadingFields, TextFields
 
 if TYPE_CHECKING:
     from lmcore.api.language_model import LanguageModel
     from lmcore.components.registry import Registry
+    from lmcore.storage.kind import Kind
     from lmcore.text.preprocess import Preprocessor
     from lmcore.text.settings import Reading
-
-Command = Callable[..., None]
 
 
 def _switch(help: str) -> Any:
@@ -58,6 +53,15 @@ class TextFlags:
     loading: dict[str, Any] = field(default_factory=dict)
     """Keywords of `lmcore.load`."""
 
+    @classmethod
+    def of(cls, values: dict[str, Any]) -> Self:
+        """From the value of each flag, which is None if it was left out."""
+        settings, reading, loading = (
+            {name: values[name] for name in group if values.get(name) is not None}
+            for group in (SETTINGS, READING, LOADING)
+        )
+        return cls(settings, reading, values.get("plugins") or [], loading)
+
     def options(self) -> dict[str, Any]:
         """The settings and the reading options together, as `lmcore.train` takes them."""
         return self.settings | self.reading_options
@@ -85,10 +89,11 @@ class TextFlags:
 
         return with_files(self.plugins)
 
-    def load_plugins(self) -> None:
-        """Import the files of --plugin, so that the kinds of model that they define can be read."""
-        if self.plugins:
-            self.registry()
+    def format_to_write(self, path: Path, quantize: int | None, inputs: list[Path]) -> "Kind":
+        """The format of the model to save. A name that is wrong, or is an input's, is refused."""
+        from lmcore.api.model_files import format_to_write
+
+        return format_to_write(path, quantize, [*inputs, *self.paths()])
 
     def load(self, model: Path, **options: Any) -> "LanguageModel":
         """`lmcore.load`, with the local plugins, and with these settings over the model's own."""
@@ -103,40 +108,3 @@ class TextFlags:
         # The new file would hide old damage, or an overwrite during the work.
         lm = self.load(model, **{"verify": True, "copy": True} | options)
         return in_upper_case(lm) if self.settings.get("uppercase") else lm
-
-
-def with_text_flags(*, without: Collection[str] = ()) -> Callable[[Command], Command]:
-    """Give a command the text flags and --plugin, gathered into its first argument.
-
-    `without` names those that the command has no use for, such as `["documents"]` or `READING`.
-
-        @app.command()
-        @with_text_flags()
-        def perplexity(flags: TextFlags, model: ModelFile, texts: Texts) -> None: ...
-    """
-    offered = SETTINGS | READING | {"plugins": Plugins}
-
-    def decorate(command: Command) -> Command:
-        _, *own = inspect.signature(command).parameters.values()
-        # A command that saves a model always verifies, or the new file would hide old damage.
-        names = {parameter.name for parameter in own}
-        only_reads = "model" in names and not names & {"save", "out"}
-        added = [
-            inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=flag)
-            for name, flag in (offered | (LOADING if only_reads else {})).items()
-            if name not in without
-        ]
-
-        @functools.wraps(command)
-        def run(**arguments: Any) -> None:
-            values = {flag.name: arguments.pop(flag.name) for flag in added}
-            settings, reading, loading = (
-                {name: values[name] for name in group if values.get(name) is not None}
-                for group in (SETTINGS, READING, LOADING)
-            )
-            command(TextFlags(settings, reading, values.get("plugins") or [], loading), **arguments)
-
-        run.__signature__ = inspect.Signature([*own, *added])  # type: ignore[attr-defined]
-        return run
-
-    return decorate

@@ -6,8 +6,7 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
-import typer
-from typer import Argument, Option
+from typer import Argument, Option, Typer
 
 from lmcore.base import defaults
 from lmcore.base.errors import InputError, near_match
@@ -15,14 +14,16 @@ from lmcore.base.escaping import for_terminal
 from lmcore.base.progress import showing_progress
 from lmcore.base.table_printer import table_lines
 from lmcore.cli import options as o
-from lmcore.cli.text_flags import TextFlags, with_text_flags
+from lmcore.cli.commands import app, command
+from lmcore.cli.text_flags import TextFlags
 
 if TYPE_CHECKING:
     from lmcore.components.source import SimilaritySource
     from lmcore.components.training import Training
     from lmcore.similarity.matching import Matcher
 
-app = typer.Typer(help="Build, inspect and measure thesauri.", no_args_is_help=True)
+group = Typer(help="Build, inspect and measure thesauri.", no_args_is_help=True)
+app.add_typer(group, name="thesaurus")
 logger = logging.getLogger(__name__)
 
 _SOURCE = "A source's NAME, NAME:PATH, or a PATH whose content tells its format."
@@ -78,8 +79,7 @@ def _matcher(source: "SimilaritySource") -> "Matcher":
     return source.matcher() if isinstance(source, FileSource) else Matcher()
 
 
-@app.command()
-@with_text_flags(without=["documents"])
+@command(without=["documents"], group=group)
 def build(
     flags: TextFlags,
     texts: Annotated[
@@ -107,8 +107,7 @@ def build(
         logger.info(f"Saved {save}: {len(thesaurus.heads()):,} entries.")
 
 
-@app.command()
-@with_text_flags(without=["documents"])
+@command(without=["documents"], group=group)
 def show(
     flags: TextFlags,
     source: SourceFirst,
@@ -144,8 +143,7 @@ def show(
         raise InputError("the thesaurus has none of these words")
 
 
-@app.command()
-@with_text_flags(without=["documents"])
+@command(without=["documents"], group=group)
 def evaluate(
     flags: TextFlags,
     source: SourceFirst,
@@ -206,8 +204,7 @@ def _figure(value: float | None) -> str:
     return "undefined" if value is None else f"{value:.3f}"
 
 
-@app.command()
-@with_text_flags(without=["documents"])
+@command(without=["documents"], group=group)
 def recover(
     flags: TextFlags,
     texts: o.Texts,

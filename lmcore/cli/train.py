@@ -4,16 +4,15 @@ import logging
 from pathlib import Path
 from typing import Annotated, Any
 
-import typer
 from typer import Option
 
 from lmcore.base import defaults
 from lmcore.base.errors import InputError
 from lmcore.base.progress import showing_progress
 from lmcore.cli import options as o
-from lmcore.cli.text_flags import TextFlags, with_text_flags
+from lmcore.cli.commands import command
+from lmcore.cli.text_flags import TextFlags
 
-app = typer.Typer()
 logger = logging.getLogger(__name__)
 
 Order = Annotated[int | None, Option("-o", "--order", help="Length of the n-grams. Default: 3.")]
@@ -26,18 +25,13 @@ Memory = Annotated[
     str | None,
     Option(metavar="SIZE", help="Stay near this much memory, such as 2G, by using disk."),
 ]
-Temp = Annotated[Path | None, Option(metavar="FOLDER", help="Where temporary files go.")]
 
 
-@app.command()
-@with_text_flags()
+@command()
 def train(
     flags: TextFlags,
     texts: o.Texts,
-    save: Annotated[
-        Path,
-        Option(metavar="MODEL", help="Where to write: NAME.lm, NAME.arpa, or NAME.bin for KenLM."),
-    ],
+    save: o.Save,
     order: Order = None,
     smoother: Annotated[
         str | None,
@@ -60,7 +54,7 @@ def train(
     min_count: MinCount = None,
     max_vocabulary: MaxVocabulary = None,
     memory: Memory = None,
-    temp: Temp = None,
+    temp: o.Temp = None,
     scheduler: o.Scheduler = None,
     seed: Annotated[int | None, Option(help="Seed of anything random.")] = None,
 ) -> None:
@@ -108,8 +102,7 @@ def train(
     logger.info(f"Saved {save}: {description}.")
 
 
-@app.command()
-@with_text_flags(without=["documents", "plugins"])
+@command(without=["documents", "plugins"])
 def count(
     flags: TextFlags,
     texts: o.Texts,
@@ -119,7 +112,7 @@ def count(
     min_count: MinCount = None,
     max_vocabulary: MaxVocabulary = None,
     memory: Memory = None,
-    temp: Temp = None,
+    temp: o.Temp = None,
     scheduler: o.Scheduler = None,
 ) -> None:
     """Write n-gram counts in SRILM's format, which `train` reads back."""

@@ -7,57 +7,41 @@ from lmcore.storage.files import PathLike, compression, suffix
 
 
 class Output(Enum):
-    """A kind of output. The value names it in messages."""
+    """A kind of output: its name in messages, and its suffixes out of those that name a format."""
 
-    MODEL = "a model"
-    CLASSIFIER = "a classifier"
-    COUNTS = "n-gram counts"
-    THESAURUS = "a thesaurus"
-    SCORES = "tab-separated scores"
-    JSON_SCORES = "scores in JSON Lines"
-    WORD_SCORES = "a table of words with their scores"
-    RECORDS = "JSON Lines"
-    TRANSCRIPTS = "transcripts in JSON Lines"
-    PARQUET = "a Parquet file"
-    TABLE = "a table"
-    CSV = "a table of results in CSV"
-    HTML = "an HTML report"
-    LATEX = "tables in LaTeX"
-    TEXT = "plain text"
-    SPLIT = "a split of a text"
+    MODEL = "a model", ".lm .arpa .safetensors .bin .binary .klm"
+    CLASSIFIER = "a classifier", ".lm .safetensors .bin"
+    COUNTS = "n-gram counts", ".counts .tsv .txt"
+    THESAURUS = "a thesaurus", ".tsv .txt"
+    SCORES = "tab-separated scores", ".tsv .txt"
+    JSON_SCORES = "scores in JSON Lines", ".json .jsonl .ndjson .txt"
+    WORD_SCORES = "a table of words with their scores", ".tsv .csv .txt"
+    RECORDS = "JSON Lines", ".jsonl .ndjson .json .txt"
+    TRANSCRIPTS = "transcripts in JSON Lines", ".jsonl .ndjson .json .txt"
+    PARQUET = "a Parquet file", ".parquet"
+    TABLE = "a table", ".csv .tsv .txt"
+    CSV = "a table of results in CSV", ".csv .txt"
+    HTML = "an HTML report", ".html .htm"
+    LATEX = "tables in LaTeX", ".tex .txt"
+    TEXT = "plain text", ".txt"
+    SPLIT = "a split of a text", ".txt"
+
+    def __init__(self, description: str, suffixes: str) -> None:
+        self.description, self.suffixes = description, suffixes.split()
 
 
-# The suffixes that each output may have, out of those that name a format. Any other is free.
-_SUFFIXES = {
-    Output.MODEL: ".lm .arpa .safetensors .bin .binary .klm",
-    Output.CLASSIFIER: ".lm .safetensors .bin",
-    Output.COUNTS: ".counts .tsv .txt",
-    Output.THESAURUS: ".tsv .txt",
-    Output.SCORES: ".tsv .txt",
-    Output.JSON_SCORES: ".json .jsonl .ndjson .txt",
-    Output.WORD_SCORES: ".tsv .csv .txt",
-    Output.RECORDS: ".jsonl .ndjson .json .txt",
-    Output.TRANSCRIPTS: ".jsonl .ndjson .json .txt",
-    Output.PARQUET: ".parquet",
-    Output.TABLE: ".csv .tsv .txt",
-    Output.CSV: ".csv .txt",
-    Output.HTML: ".html .htm",
-    Output.LATEX: ".tex .txt",
-    Output.TEXT: ".txt",
-    Output.SPLIT: ".txt",
-}
 _FOREIGN = """.parquet .arrow .feather .orc .avro .xlsx .xls .ods .docx .odt .pdf .png .svg .jpg
     .yaml .yml .toml .py .pkl .pickle .joblib .npy .npz .h5 .hdf5 .pt .onnx .gguf .fst .dmp .blm .db
     .sqlite .zip .7z .rar .tar .tgz .lz4 .lzma .zstd .gzip .br .z .xml .gz .bz2 .xz .zst"""
-_NAMED = set(" ".join([_FOREIGN, *_SUFFIXES.values()]).split())
+_NAMED = set(_FOREIGN.split()).union(*(output.suffixes for output in Output))
 
 
 def check_suffix(path: PathLike, output: Output) -> None:
     """Refuse a name that promises another format, such as `scores.arpa` or `model.csv`."""
-    own = _SUFFIXES[output].split()
+    own, what = output.suffixes, output.description
     if (ending := suffix(path)) in _NAMED and ending not in own:
         raise InputError(
-            f"{path}: this would be {output.value}, not a {ending} file. End the name in {own[0]}."
+            f"{path}: this would be {what}, not a {ending} file. End the name in {own[0]}."
         )
     if output is Output.PARQUET and compression(path):
         raise InputError(f"{path}: Parquet is compressed inside. End the name in .parquet.")

@@ -3,15 +3,14 @@ from pathlib import Path
 import typer
 from typer.testing import CliRunner
 
-from lmcore.cli.text_flags import with_text_flags
+from lmcore.cli.commands import command
 
 
 def test_a_command_gets_only_the_flags_that_were_given():
     app, calls = typer.Typer(), []
 
-    @app.command()
-    @with_text_flags(without=["documents"])
-    def command(flags, name: str):
+    @command(without=["documents"], group=app)
+    def record(flags, name: str):
         calls.append((flags, name))
 
     line = "x --no-lowercase --field body --tokenizer-model s.model --plugin p.py"
