@@ -4,14 +4,14 @@ The names that __init__.pyi lists are imported on first use, so that `lmcore --h
 for numpy and numba.
 """
 
-import pkgutil
 import re
 from importlib import import_module
+from pathlib import Path
 from typing import Any
 
 from lmcore.base.version import __version__ as __version__
 
-_STUB = (pkgutil.get_data(__name__, "__init__.pyi") or b"").decode()
+_STUB = Path(__file__).with_name("__init__.pyi").read_text(encoding="utf-8")
 _HOMES = {name: home for home, name in re.findall(r"from (\S+) import ([A-Za-z]\w*)", _STUB)}
 __all__ = sorted(_HOMES)
 

@@ -1,8 +1,8 @@
 # The public names. Editors and type checkers read this list, and so does __init__.py.
+from lmcore.api.adapting import distill as distill
 from lmcore.api.adapting import mix as mix
 from lmcore.api.adapting import prune as prune
 from lmcore.api.checking import check as check
-from lmcore.api.distilling import distill as distill
 from lmcore.api.language_model import LanguageModel as LanguageModel
 from lmcore.api.loading import load as load
 from lmcore.api.trainer import train as train

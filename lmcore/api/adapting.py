@@ -1,4 +1,4 @@
-"""Making a model out of others: mixing and pruning."""
+"""Making a model out of others: pruning, mixing and distilling."""
 
 import logging
 import os
@@ -16,6 +16,7 @@ from lmcore.components.scores import Scores
 from lmcore.held_out.finished import refuse_if_seen
 from lmcore.model import Histories, Model, perplexity_of
 from lmcore.ngrams.backoff import BackingOff, BackoffModel
+from lmcore.ngrams.distilling import base_table, distilled
 from lmcore.ngrams.linear import LinearMixture
 from lmcore.ngrams.pruning import entropy_prune
 from lmcore.ngrams.sampling import sampled_text
@@ -43,7 +44,7 @@ def prune(
         threshold: Drop each n-gram whose loss raises perplexity by a smaller share, such as 1e-7.
         size: Keep this many n-grams, of all orders together.
     """
-    model = opened(model)
+    model = _opened(model)
     try:
         table = BackoffModel.of(model.model)
     except InputError:
@@ -76,7 +77,7 @@ def mix(
         static: Merge the models into one table of n-grams: an approximation that ARPA can hold.
     """
     check_mix(models, valid is not None, weights)
-    loaded = [opened(model) for model in models]
+    loaded = [_opened(model) for model in models]
     with mapped_files(loaded):
         mixed, _ = _interpolated(loaded, valid if weights is None else None, weights)
         return as_static(mixed) if static else mixed
@@ -163,6 +164,56 @@ def _shared_preprocessor(models: Sequence[LanguageModel]) -> Preprocessor:
     return stated[0]
 
 
+def distill(
+    model: Source, *, size: int | None = None, valid: Text | None = None, seed: int = 0
+) -> LanguageModel:
+    """A back-off table that imitates a model, and that ARPA and KenLM's binaries can hold.
+
+    Args:
+        model: The teacher: a `LanguageModel` that reads only the sentence, or the path of one.
+        size: Keep at most this many n-grams. The default is as many as the teacher's base has.
+        valid: Text to measure the result on. `recipe["distillation"]["valid"]` then has figures
+            for the "teacher", its "base" pruned to the same size, and the table, or "student".
+        seed: The seed of the text that is drawn from the teacher.
+    """
+    teacher = _opened(model)
+    text = None if valid is None else read_corpus(valid, teacher.preprocessor)
+    with mapped_files(teacher):
+        return distill_with_report(teacher, size, text, seed)[0]
+
+
+def distill_with_report(
+    teacher: LanguageModel, size: int | None, text: Corpus | None, seed: int
+) -> tuple[LanguageModel, dict[str, Any]]:
+    """`distill`, and the `figures` of the table and, if there is a text, of its rivals."""
+    for name, value in ("size", 0 if size is None else size), ("seed", seed):
+        if not isinstance(value, int | np.integer) or value < 0:
+            raise InputError(f"{name} is a whole number that is not negative, not {value!r}")
+    table = distilled(teacher.model, size and int(size), int(seed))
+    how: dict[str, Any] = {"size": len(table.trie), "seed": int(seed)}
+    if size and len(table.trie) < size:
+        logger.info(f"The teacher has only {len(table.trie):,} n-grams that are worth keeping.")
+    report = {"student": figures(table, text)}
+    if text is not None:
+        rivals = {"teacher": figures(teacher.model, text)}
+        if base := base_table(teacher.model):
+            if len(base.trie) > len(table.trie):
+                base = entropy_prune(base, size=len(table.trie))
+            rivals["base"] = figures(base, text)
+        report = how["valid"] = rivals | report
+    recipe = {**teacher.recipe, "distillation": how}
+    return LanguageModel(table, teacher.preprocessor, recipe), report
+
+
+def base_name(teacher: LanguageModel) -> str:
+    """The smoother of the table that the teacher refines, or "base" if its recipe does not say."""
+    recipe: Any = teacher.recipe.get("smoother")
+    while isinstance(recipe, dict) and "base" in recipe:
+        recipe = recipe["base"]
+    known = isinstance(recipe, dict) and "distillation" not in teacher.recipe
+    return str(recipe.get("use", "base")) if known else "base"
+
+
 def figures(model: Model, text: Corpus | None, shared: np.ndarray | None = None) -> dict[str, Any]:
     """A model's number of n-grams, and its perplexities on a text and on the `shared` tokens."""
     counts = model.details().get("ngrams")
@@ -195,6 +246,6 @@ def divergence(exact: Model, other: Model, tokens: int = 500, seed: int = 0) -> 
     return max(total / len(text.positions), 0.0)
 
 
-def opened(model: Source) -> LanguageModel:
+def _opened(model: Source) -> LanguageModel:
     """The model itself, or the one at this path."""
     return model if isinstance(model, LanguageModel) else load(model, copy=True)

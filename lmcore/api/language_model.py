@@ -4,7 +4,6 @@ import math
 import os
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from itertools import islice
 from typing import Any, Literal, NamedTuple, overload
 
 import numpy as np
@@ -14,6 +13,7 @@ from lmcore.api.model_files import save_model
 from lmcore.api.scoring import string_scores, text_summary, token_rows
 from lmcore.api.stepping import State, Stepper, packed, unpacked
 from lmcore.api.word_scores import word_scores
+from lmcore.base.batches import batched
 from lmcore.base.errors import InputError
 from lmcore.base.threads import stream_map
 from lmcore.components.scores import Scores
@@ -153,7 +153,7 @@ class LanguageModel(Stored, kind="language-model"):
                 columns = [self.model.score(text)] + [self.model.scored(text)] * return_counts
             return np.array([np.add.reduceat(x, text.documents[:-1]) for x in columns])
 
-        found = stream_map(score_batch, _batches(sentences))
+        found = stream_map(score_batch, batched(map(as_line, sentences), len, _BATCH_CHARACTERS))
         sums = np.hstack([np.empty((1 + return_counts, 0)), *found])
         return (sums[0], sums[1].astype(int)) if return_counts else sums[0]
 
@@ -385,17 +385,3 @@ def _one_sentence(sentence: Sentence) -> str:
             'perplexity takes one sentence. For several, use evaluate(sentences)["perplexity"].'
         )
     return " ".join(words)
-
-
-def _batches(sentences: Iterable[Sentence]) -> Iterator[list[str]]:
-    lines = map(as_line, sentences)
-    batch: list[str] = []
-    size = 0
-    while more := list(islice(lines, 256)):
-        batch += more
-        size += sum(map(len, more)) + len(more)
-        if size >= _BATCH_CHARACTERS:
-            yield batch
-            batch, size = [], 0
-    if batch:
-        yield batch

@@ -19,10 +19,10 @@ from lmcore.ngrams.backoff import BackoffModel
 from lmcore.storage import container
 from lmcore.storage.files import PathLike
 from lmcore.storage.kind import NATIVE, Kind, kind_to_write
-from lmcore.storage.outputs import Output
+from lmcore.storage.outputs import Output, check_output
 from lmcore.storage.snapshot import Snapshot, mapped_files, unchanged
 from lmcore.storage.workspace import Workspace
-from lmcore.storage.writing import check_output, made_from
+from lmcore.storage.writing import made_from
 from lmcore.text.preprocess import Preprocessor
 
 logger = logging.getLogger(__name__)

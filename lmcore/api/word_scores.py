@@ -1,12 +1,13 @@
 """The surprisal and entropy of words as people read them, each of which may be several tokens."""
 
-from collections.abc import Hashable, Iterable, Iterator
+from collections.abc import Hashable, Iterable
 from itertools import accumulate
 from typing import Any
 
 import numpy as np
 
 from lmcore.api.scoring import string_scores, token_spans
+from lmcore.base.batches import batched
 from lmcore.base.errors import InputError
 from lmcore.base.threads import blocks, parallel_map
 from lmcore.components.scores import Scores
@@ -36,7 +37,7 @@ def word_scores(
             items.setdefault(label if label == label else None, []).append(row)
 
     sums, counted = np.zeros((4, len(cells))), UnknownWords()
-    for batch in _batches(items.values()):
+    for batch in batched(items.values(), len, _BATCH_WORDS):
         strings = [" ".join(cells[row] for row in item) for item in batch]
         scores = string_scores(lm, strings)
         places, rows = _alignment(
@@ -59,17 +60,6 @@ def _one_line(word: object, number: int) -> str:
             '"null" as missing, unless it is given keep_default_na=False.'
         )
     return " ".join(word.split())
-
-
-def _batches(items: Iterable[list[int]]) -> Iterator[list[list[int]]]:
-    batch, size = [], 0
-    for item in items:
-        batch.append(item)
-        if (size := size + len(item)) >= _BATCH_WORDS:
-            yield batch
-            batch, size = [], 0
-    if batch:
-        yield batch
 
 
 def _alignment(

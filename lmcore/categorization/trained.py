@@ -13,9 +13,8 @@ from lmcore.components.classifier import Classifier, Documents, Label, Labelled,
 from lmcore.components.registry import installed
 from lmcore.storage import container
 from lmcore.storage.files import PathLike
-from lmcore.storage.outputs import Output
+from lmcore.storage.outputs import Output, check_output
 from lmcore.storage.stored import Stored
-from lmcore.storage.writing import check_output
 from lmcore.text.vocabulary import Vocabulary
 
 _BATCH_SCORES = 1 << 22

@@ -1,1 +1,1 @@
-"""The command line. Modules here import heavy libraries only inside their commands."""
+"""The command line. What needs numpy or pydantic is imported inside a command, for a quick help."""

@@ -17,6 +17,7 @@ from lmcore.base.table_printer import table_lines
 from lmcore.cli import options as o
 from lmcore.cli.commands import command
 from lmcore.cli.text_flags import TextFlags
+from lmcore.storage.kind import Kind
 
 logger = logging.getLogger(__name__)
 
@@ -52,7 +53,6 @@ def mix(
     A .lm file holds the mixture exactly. An ARPA or KenLM file holds its static approximation.
     """
     from lmcore.api.adapting import check_mix, mix_with_report
-    from lmcore.storage.kind import Kind
 
     given, reading = None if weights is None else _parse_weights(weights), flags.reading()
     check_mix(models, bool(valid), given)
@@ -60,8 +60,7 @@ def mix(
     with showing_progress():
         opened = [flags.load_to_save(model) for model in models]
         mixed, report, text = mix_with_report(opened, valid or None, given, static, reading)
-        mixed.save(save, quantize=quantize)
-        report.get("static", {}).update(_as_saved(save, quantize, text))
+        report.get("static", {}).update(_saved(mixed, save, quantize, text))
     report["models"] = [
         {"model": str(path), **row} for path, row in zip(models, report["models"], strict=True)
     ]
@@ -116,9 +115,8 @@ def prune(
         lm = flags.load_to_save(model)
         text = read_corpus(valid, lm.preprocessor, reading) if valid else None
         pruned = adapting.prune(lm, threshold=threshold, size=size)
-        pruned.save(save, quantize=quantize)
         before, after = (adapting.figures(one.model, text) for one in (lm, pruned))
-        after |= _as_saved(save, quantize, text)
+        after |= _saved(pruned, save, quantize, text)
     report = {"before": before, "after": after}
     _report(report, report.items(), as_json, save)
 
@@ -144,7 +142,7 @@ def distill(
     The model may be any that reads only the sentence. With --valid, the table's perplexity is shown
     beside the model's, and beside that of the model's base pruned to the same size.
     """
-    from lmcore.api.distilling import base_name, distill_with_report
+    from lmcore.api.adapting import base_name, distill_with_report
     from lmcore.text.reader import read_corpus
 
     flags.format_to_write(save, quantize, [model, *(valid or [])])
@@ -153,17 +151,17 @@ def distill(
         teacher = flags.load_to_save(model)
         text = read_corpus(valid, teacher.preprocessor, reading) if valid else None
         table, report = distill_with_report(teacher, size, text, seed)
-        table.save(save, quantize=quantize)
-        report["student"] |= _as_saved(save, quantize, text)
+        report["student"] |= _saved(table, save, quantize, text)
     rows = [(base_name(teacher) if name == "base" else name, row) for name, row in report.items()]
     _report(report, rows, as_json, save)
 
 
-def _as_saved(save: Path, quantize: int | None, text: Any) -> dict[str, Any]:
-    """The figures of a quantised file, which differ from those of the table that was written."""
+def _saved(lm: Any, save: Path, quantize: int | None, text: Any) -> dict[str, Any]:
+    """Save a model. If the file is quantised, give its figures, which differ from the model's."""
     from lmcore.api.adapting import figures
     from lmcore.api.loading import load
 
+    lm.save(save, quantize=quantize)
     return figures(load(save).model, text) if quantize and text else {}
 
 

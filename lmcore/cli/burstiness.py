@@ -11,6 +11,7 @@ from lmcore.base.progress import showing_progress
 from lmcore.cli.commands import command
 from lmcore.cli.options import Json, Seed, Texts
 from lmcore.cli.text_flags import TextFlags
+from lmcore.storage.figures import check_plot
 
 if TYPE_CHECKING:
     from lmcore.text.corpus import Corpus
@@ -43,15 +44,12 @@ def burstiness(
     as_json: Json = False,
 ) -> None:
     """Find the law that word counts follow, and the most and least bursty words."""
-    from lmcore.storage.figures import check_format
-    from lmcore.storage.writing import check_output
     from lmcore.text.reader import read_corpus
     from lmcore.words import figures, tables
     from lmcore.words.collection import Collection
 
     if plot:
-        check_format(plot)
-        check_output(plot, texts)
+        check_plot(plot, texts)
     preprocessor = flags.preprocessor()
     with showing_progress():
         corpus = read_corpus(texts, preprocessor, flags.reading())

@@ -3,7 +3,7 @@
 import json
 import logging
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 from typer import Argument, Option
 
@@ -20,9 +20,10 @@ from lmcore.cli.options import (
     component_table,
     given,
 )
-
-if TYPE_CHECKING:
-    from lmcore.categorization.rows import Row
+from lmcore.storage.figures import check_plot
+from lmcore.storage.files import expand
+from lmcore.storage.kind import NATIVE, kind_of
+from lmcore.storage.outputs import Output, check_output
 
 logger = logging.getLogger(__name__)
 
@@ -105,7 +106,6 @@ def categorize(
     from lmcore.categorization.trained import Trained
     from lmcore.categorization.words import Extractor, WordSettings
     from lmcore.components.registry import with_files
-    from lmcore.storage.kind import NATIVE, kind_of
 
     reading = given(field=field, encoding=encoding, quote=quote)
     labelled = reading | given(label_field=label_field)
@@ -144,7 +144,12 @@ def categorize(
                 raise InputError(f"--test-share should be between 0 and 1, not {share:g}")
             extractor = Extractor.of(WordSettings.parse(words))
             inputs = [train, test, predict, stop_words, tokenizer_model, *(plugins or [])]
-            _check_files(list(filter(None, inputs)), chosen, save, plot)
+            expand(filter(None, inputs))  # which refuses a missing one before any work is done
+            inputs += [path for row in chosen for path in row.classifier.paths()]
+            if save:
+                check_output(save, inputs, Output.CLASSIFIER)
+            if plot:
+                check_plot(plot, inputs)
 
             study = Study(read_labelled(train, **labelled), extractor, seed)
             classifiers = {row.name: row.classifier for row in chosen}
@@ -169,23 +174,6 @@ def categorize(
 
 def _flags(names: dict[str, Any]) -> str:
     return ", ".join("--" + name.replace("_", "-") for name in names)
-
-
-def _check_files(
-    inputs: list[Path], chosen: "list[Row]", save: Path | None, plot: Path | None
-) -> None:
-    """Refuse a missing input, or an output that would overwrite one, before any work is done."""
-    from lmcore.storage.figures import check_format
-    from lmcore.storage.files import expand
-    from lmcore.storage.outputs import Output
-    from lmcore.storage.writing import check_output
-
-    expand(inputs)
-    nested = [path for row in chosen for path in row.classifier.paths()]
-    for output in filter(None, (save, plot)):
-        check_output(output, [*inputs, *nested], Output.CLASSIFIER if output is save else None)
-    if plot:
-        check_format(plot)
 
 
 def _values(vary: str) -> tuple[str, list[Any]]:

@@ -10,6 +10,7 @@ from typer import Option, Typer
 from lmcore.cli.arguments import Commands
 from lmcore.cli.options import Plugins
 from lmcore.cli.text_flags import LOADING, READING, SETTINGS, TextFlags
+from lmcore.storage.outputs import running
 
 app = Typer(
     cls=Commands,
@@ -51,7 +52,6 @@ def command(
 
         @functools.wraps(function)
         def run(**arguments: Any) -> None:
-            from lmcore.storage.replacing import running
 
             values = {flag.name: arguments.pop(flag.name) for flag in added}
             if has_flags:

@@ -13,6 +13,8 @@ from lmcore.base.progress import showing_progress
 from lmcore.cli import options
 from lmcore.cli.commands import command
 from lmcore.cli.text_flags import TextFlags
+from lmcore.storage.outputs import Output, check_output
+from lmcore.storage.writing import output_folder
 
 
 @command(without=["plugins"])
@@ -97,8 +99,6 @@ def _compare(
     """`files` has a path for each of "csv", "html" and "latex" that is wanted."""
     from lmcore.experiment.opening import open_experiment
     from lmcore.experiment.run import Interrupted, run_experiment
-    from lmcore.storage.outputs import Output
-    from lmcore.storage.writing import check_output, output_folder
 
     piped = [str(path) for path in files.values()].count("-")
     if piped + as_json > 1 or len({path.resolve() for path in files.values()}) < len(files):

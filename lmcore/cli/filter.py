@@ -13,6 +13,7 @@ from lmcore.base.progress import progress, showing_progress
 from lmcore.cli import options as o
 from lmcore.cli.commands import command
 from lmcore.cli.text_flags import TextFlags
+from lmcore.storage.outputs import check_output
 
 logger = logging.getLogger(__name__)
 
@@ -50,7 +51,6 @@ def filter_records(
         raise InputError(f"--temp: the folder {temp} does not exist")
 
     from lmcore.api.filtering import Filter, output_kind
-    from lmcore.storage.writing import check_output
     from lmcore.text.input import inputs
     from lmcore.text.raw_text import warn_before_scoring
     from lmcore.text.records import Parsing

@@ -11,6 +11,8 @@ from lmcore.base.progress import progress, showing_progress
 from lmcore.cli import options
 from lmcore.cli.commands import command
 from lmcore.cli.text_flags import TextFlags
+from lmcore.storage.outputs import Output, check_output
+from lmcore.storage.writing import open_output, output_folder
 
 logger = logging.getLogger(__name__)
 
@@ -47,8 +49,6 @@ def prepare(
     if share is not None and not (split and 0 < share < 0.5):
         raise InputError("--share goes with --split, and lies between 0 and 0.5")
 
-    from lmcore.storage.outputs import Output
-    from lmcore.storage.writing import check_output, open_output, output_folder
     from lmcore.text.input import inputs
     from lmcore.text.prepare.partition import SPLITS, write_split
     from lmcore.text.prepare.stream import Duplicates, tokenised_lines, write

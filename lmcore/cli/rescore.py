@@ -13,6 +13,8 @@ from lmcore.base.table_printer import table_lines
 from lmcore.cli import options as o
 from lmcore.cli.commands import command
 from lmcore.cli.text_flags import READING, TextFlags
+from lmcore.storage.outputs import Output, check_output
+from lmcore.storage.writing import open_output
 
 _RESAMPLES = 10_000
 _CHOICES = {
@@ -46,14 +48,11 @@ def rescore(
     """
     from lmcore.components.evaluator import Evaluator
     from lmcore.experiment.estimates import differences, resample
-    from lmcore.storage.outputs import Output
     from lmcore.storage.snapshot import mapped_files
-    from lmcore.storage.writing import check_output, open_output
     from lmcore.studies.bootstrap import Bootstrap
 
     if output:
-        inputs = [model, nbest, valid, *flags.paths()]
-        check_output(output, filter(None, inputs), Output.TRANSCRIPTS)
+        check_output(output, [model, nbest, valid, *flags.paths()], Output.TRANSCRIPTS)
     evaluator: Any = Evaluator.parse({"use": defaults.RESCORING, "path": nbest, "valid": valid})
     with showing_progress():
         lm = flags.load(model)

@@ -16,6 +16,9 @@ from lmcore.base.table_printer import table_lines
 from lmcore.cli import options as o
 from lmcore.cli.commands import command
 from lmcore.cli.text_flags import READING, TextFlags
+from lmcore.storage.files import suffix
+from lmcore.storage.outputs import Output, check_output
+from lmcore.storage.writing import open_output
 
 if TYPE_CHECKING:
     from lmcore.api.score_rows import RowFormat
@@ -90,9 +93,7 @@ def score(
     from lmcore.api.scoring import LINE_COLUMNS, TOKEN_COLUMNS
     from lmcore.components.unknown_words import UnknownWords
     from lmcore.storage.cluster import connect
-    from lmcore.storage.outputs import Output
     from lmcore.storage.snapshot import stamp
-    from lmcore.storage.writing import check_output, open_output
     from lmcore.text.input import inputs
     from lmcore.text.raw_text import warn_before_scoring
     from lmcore.text.reader import line_limits
@@ -153,9 +154,6 @@ def _score_words(
     row_format: "RowFormat",
     output: Path,
 ) -> None:
-    from lmcore.storage.files import suffix
-    from lmcore.storage.outputs import Output
-    from lmcore.storage.writing import check_output, open_output
     from lmcore.text.tables import Column, Table
 
     kind = Output.JSON_SCORES if row_format.as_json else Output.WORD_SCORES

@@ -6,12 +6,12 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal, Self, get_args, get_o
 
 from typer import Option
 
+from lmcore.storage.kind import Kind
 from lmcore.text.setting_fields import ReadingFields, TextFields
 
 if TYPE_CHECKING:
     from lmcore.api.language_model import LanguageModel
     from lmcore.components.registry import Registry
-    from lmcore.storage.kind import Kind
     from lmcore.text.preprocess import Preprocessor
     from lmcore.text.settings import Reading
 
@@ -89,7 +89,7 @@ class TextFlags:
 
         return with_files(self.plugins)
 
-    def format_to_write(self, path: Path, quantize: int | None, inputs: list[Path]) -> "Kind":
+    def format_to_write(self, path: Path, quantize: int | None, inputs: list[Path]) -> Kind:
         """The format of the model to save. A name that is wrong, or is an input's, is refused."""
         from lmcore.api.model_files import format_to_write
 

@@ -16,6 +16,7 @@ from lmcore.base.table_printer import table_lines
 from lmcore.cli import options as o
 from lmcore.cli.commands import app, command
 from lmcore.cli.text_flags import TextFlags
+from lmcore.storage.outputs import Output, check_output
 
 if TYPE_CHECKING:
     from lmcore.components.source import SimilaritySource
@@ -93,8 +94,6 @@ def build(
     seed: o.Seed = 0,
 ) -> None:
     """Write any source's thesaurus in FreDist's format."""
-    from lmcore.storage.outputs import Output
-    from lmcore.storage.writing import check_output
     from lmcore.workbench.loading import origins, save_thesaurus, thesaurus_of
 
     chosen = _source(source, settings, flags, alone=not texts)

@@ -12,6 +12,7 @@ from lmcore.base.progress import showing_progress
 from lmcore.cli import options as o
 from lmcore.cli.commands import command
 from lmcore.cli.text_flags import TextFlags
+from lmcore.storage.outputs import Output, check_output
 
 logger = logging.getLogger(__name__)
 
@@ -61,8 +62,6 @@ def train(
     """Train a model on text, on counts, or as an experiment file describes it."""
     from lmcore.api.trainer import TrainOptions, train_to_file
     from lmcore.components.smoother import choose_smoother
-    from lmcore.storage.outputs import Output
-    from lmcore.storage.writing import check_output
 
     given = flags.options() | o.given(min_count=min_count, max_vocabulary=max_vocabulary)
     given |= o.given(seed=seed, memory=memory, temp=temp, scheduler=scheduler)
@@ -88,7 +87,7 @@ def train(
             texts[0], **own, **o.given(valid=valid or None, vocabulary=vocabulary)
         )
         inputs += experiment.paths()
-        check_output(save, filter(None, inputs), Output.MODEL)
+        check_output(save, inputs, Output.MODEL)
         with showing_progress():
             row, text = one_model(experiment, model)
         chosen = choose_smoother(row, table, experiment.registry)
@@ -96,7 +95,7 @@ def train(
     else:
         chosen = choose_smoother(defaults.SMOOTHER, table, flags.registry())
     options = TrainOptions.parse(given)
-    check_output(save, filter(None, [*inputs, *chosen.paths()]), Output.MODEL)
+    check_output(save, [*inputs, *chosen.paths()], Output.MODEL)
     with showing_progress():
         description = train_to_file(save, text, chosen, options, valid, vocabulary, quantize)
     logger.info(f"Saved {save}: {description}.")
@@ -117,11 +116,9 @@ def count(
 ) -> None:
     """Write n-gram counts in SRILM's format, which `train` reads back."""
     from lmcore.api.trainer import TrainOptions, count_to_file
-    from lmcore.storage.outputs import Output
-    from lmcore.storage.writing import check_output
 
     given = flags.options() | o.given(min_count=min_count, max_vocabulary=max_vocabulary)
     options = TrainOptions.parse(given | o.given(memory=memory, temp=temp, scheduler=scheduler))
-    check_output(save, filter(None, [*texts, vocabulary, *flags.paths()]), Output.COUNTS)
+    check_output(save, [*texts, vocabulary, *flags.paths()], Output.COUNTS)
     with showing_progress():
         count_to_file(save, texts, order, options, vocabulary)

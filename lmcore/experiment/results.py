@@ -15,8 +15,8 @@ from lmcore.experiment.report.page import render_fragment, render_report
 from lmcore.experiment.report.table import render_table
 from lmcore.experiment.rows import RowResult
 from lmcore.storage.files import PathLike
-from lmcore.storage.outputs import Output
-from lmcore.storage.writing import check_output, open_output, output_folder
+from lmcore.storage.outputs import Output, check_output
+from lmcore.storage.writing import open_output, output_folder
 
 
 class Results(Outcome):

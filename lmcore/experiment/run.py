@@ -24,8 +24,8 @@ from lmcore.experiment.signature import relative, signature_of
 from lmcore.experiment.texts import facts_of
 from lmcore.held_out.splits import Splits
 from lmcore.storage.files import PathLike
-from lmcore.storage.outputs import Output
-from lmcore.storage.writing import check_output, output_folder
+from lmcore.storage.outputs import Output, check_output
+from lmcore.storage.writing import output_folder
 from lmcore.studies.bootstrap import Bootstrap, resampling_units
 
 logger = logging.getLogger(__name__)

@@ -1,11 +1,13 @@
 """Saving a matplotlib figure in the format that its file name asks for."""
 
 import warnings
+from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from lmcore.base.errors import InputError
-from lmcore.storage.writing import check_output, replacing
+from lmcore.storage.outputs import check_output
+from lmcore.storage.writing import replacing
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -13,10 +15,11 @@ if TYPE_CHECKING:
 FORMATS = (".png", ".svg", ".pdf")
 
 
-def check_format(path: Path) -> None:
-    """Refuse a name that `save_figure` cannot write. Call it before the work starts."""
+def check_plot(path: Path, inputs: Iterable[Path | None]) -> None:
+    """`check_output`, which also refuses a name that `save_figure` cannot write."""
     if path.suffix.lower() not in FORMATS:
         raise InputError(f"--plot {path}: the name should end in one of {', '.join(FORMATS)}")
+    check_output(path, inputs)
 
 
 def save_figure(figure: "Figure", path: Path, dpi: int = 120, force: bool = False) -> None:

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from typing import IO, Any
 
+from lmcore.base.batches import batched
 from lmcore.base.errors import InputError, import_extra
 from lmcore.storage.files import PathLike
 
@@ -50,11 +51,5 @@ def write_parquet(file: IO[bytes], schema: Any, batches: Iterable[Any]) -> None:
     import pyarrow.parquet
 
     with pyarrow.parquet.ParquetWriter(file, schema) as writer:
-        group, size = [], 0
-        for batch in filter(len, batches):
-            group.append(batch)
-            if (size := size + batch.nbytes) >= _GROUP_BYTES:
-                writer.write_table(pyarrow.Table.from_batches(group, schema))
-                group, size = [], 0
-        if group:
+        for group in batched(filter(len, batches), lambda batch: batch.nbytes, _GROUP_BYTES):
             writer.write_table(pyarrow.Table.from_batches(group, schema))
