@@ -88,7 +88,7 @@ def _unknown_share(model: Model, data: Training) -> float | None:
     if model.vocabulary.same_words(data.vocabulary):  # these are all judged alike
         share, learnt = share + data.vocabulary.new_share, data.learns_unknown
     else:
-        share = share or expected_unknown_rate(text.frequencies)
+        share = expected_unknown_rate(text.frequencies)
         own = model.probabilities(Histories.of(model.vocabulary, [[]]), np.array([UNK], np.int32))
         learnt = own[0] > _UNTRAINED * share
     return None if learnt else float(np.clip(share, 1 / (tokens + 2), MOST_NEW))

@@ -11,6 +11,8 @@ from lmcore.text.corpus import Corpus
 
 PASSAGE = 300
 """Words that do not come twice in the same order, unless they were copied."""
+FEW = 3
+"""The most times that a copied passage is taken to occur. One that is commoner is natural."""
 _DRIFT = 0.05  # how far a share differs between two samples of one kind of text, however long
 _FEWEST_SENTENCES = 100  # fewer may all have one count by design, as in a list of prompts
 
@@ -33,17 +35,27 @@ def copies(text: Corpus, held: Corpus) -> np.ndarray:
     if not (split := len(theirs)):
         return np.zeros(len(ours), bool)
     kinds = np.unique(np.concatenate([theirs, ours]), return_inverse=True)[1]
-    words = np.concatenate([held.lengths, text.lengths])
-    copied = first_copies(kinds, words)[split:] < split
+    own, words, size = kinds[split:], text.lengths, kinds.max() + 1
+    wanted = np.bincount(kinds[:split], minlength=size)
+    passages = first_copies(kinds, np.concatenate([held.lengths, words]))[split:] < split
+    copied = passages & _could_be_copied(own, words)
 
-    own, size = kinds[split:], kinds.max() + 1
-    counts, wanted = np.bincount(own, minlength=size), np.bincount(kinds[:split], minlength=size)
-    expected = np.average(counts[own] > 1, weights=words[split:] + 1)
-    found = np.average(counts[kinds[:split]] > 0, weights=words[:split] + 1)
-    if beyond_chance(found, expected, int(np.count_nonzero(wanted))):
-        wanted -= np.bincount(own[copied], minlength=size)
-        left = np.flatnonzero(~copied)
-        copied[left] = _occurrence(own[left]) < wanted[own[left]]
+    def overlap(kept: np.ndarray) -> float:
+        return float(np.average(np.isin(kinds[:split], own[kept]), weights=held.lengths + 1))
+
+    first = _originals(own, words)
+    distinct = first == np.arange(len(own))
+    recurs = np.bincount(own[distinct], minlength=size)[own] > 1
+    expected = float(np.average(recurs, weights=distinct * (words + 1)))
+    if beyond_chance(found := overlap(distinct), expected, int(np.count_nonzero(wanted))):
+        order = np.flatnonzero(distinct)
+        order = order[np.argsort(~passages[order], kind="stable")]  # a passage shows which one
+        turn = np.zeros(len(own), np.int64)
+        turn[order] = _occurrence(own[order])
+        for times in range(1, FEW + 1):  # if no sentence became new, it is there more than once
+            if overlap(~(gone := turn[first] < times * wanted[own])) < found - _DRIFT:
+                break
+        copied |= gone
     return copied
 
 
@@ -60,12 +72,38 @@ def repeats(text: Corpus) -> np.ndarray:
 
 
 def originals(text: Corpus) -> np.ndarray:
-    """The number of each sentence itself or, in a passage that came before, of its first copy."""
-    return first_copies(np.unique(fingerprints(text), return_inverse=True)[1], text.lengths)
+    """The number of each sentence itself or, if it is a copy, of the sentence that it copies."""
+    return _originals(np.unique(fingerprints(text), return_inverse=True)[1], text.lengths)
+
+
+def _originals(kinds: np.ndarray, words: np.ndarray) -> np.ndarray:
+    kinds, numbers = np.unique(kinds, return_inverse=True)[1], np.arange(len(kinds))
+    found = np.where(_could_be_copied(kinds, words), first_copies(kinds, words), numbers)
+    _, first, counts = np.unique(kinds, return_index=True, return_counts=True)
+    return np.where(counts[kinds] <= _times_copied(counts, words[first]), first[kinds], found)
+
+
+def _could_be_copied(kinds: np.ndarray, words: np.ndarray) -> np.ndarray:
+    """The rare sentences, unless most of the text is common ones: its passages then recur too."""
+    rare = np.bincount(kinds)[kinds] <= FEW
+    return rare & (2 * words[rare].sum() > words.sum())
+
+
+def _times_copied(counts: np.ndarray, words: np.ndarray) -> int:
+    """The k for which far more sentences occur k times than nature allows, or else 1.
+
+    With N_k sentences seen k times, independent draws give k N_k^2 <= (k + 1) N_(k-1) N_(k+1).
+    """
+    n = np.bincount(counts, minlength=counts.max(initial=1) + 2).astype(float)
+    repeated = np.bincount(counts, counts * words * (counts > 1), len(n))
+    k = int(repeated.argmax())
+    if n[k] < _FEWEST_SENTENCES or 3 * repeated[k] < repeated.sum():  # too few to tell
+        return 1
+    return k if k * n[k] ** 2 > 3 * (k + 1) * n[k - 1] * n[k + 1] else 1
 
 
 def first_copies(kinds: np.ndarray, words: np.ndarray) -> np.ndarray:
-    """`originals`, for sentences that are given as a number for each kind, and their lengths."""
+    """The number of each sentence itself or, in a passage that came before, of its first copy."""
     ends = _passage_ends(kinds, words, PASSAGE)
     starts = np.arange(len(ends))
     # The hash of kinds[i:j] is the sum of kinds[t] BASE^(t - i), modulo 2^64.

@@ -7,11 +7,11 @@ them too, but hardly a larger share than the share of the held-out text that rec
 import numpy as np
 
 from lmcore.base.errors import InputError
-from lmcore.held_out.copies import beyond_chance
+from lmcore.held_out.copies import beyond_chance, originals
 from lmcore.held_out.fingerprints import also_in, fingerprints, in_sketch
 from lmcore.model import PAD, Histories, Model
 from lmcore.text.corpus import Corpus
-from lmcore.text.vocabulary import BOS
+from lmcore.text.vocabulary import BOS, UNK
 
 _MOST_TOKENS = 20_000  # that a model is tried on
 
@@ -30,7 +30,8 @@ def known_by_heart(model: Model, held: Corpus, train: Corpus | None) -> float:
     """The share of sentences whose n-grams the model all lists, or 0 if chance explains that.
 
     The model's own draws tell how often it expects a new n-gram. An easy text may have half as
-    many. Every order is tried, since a pruned model may have kept only the shorter n-grams.
+    many, and none among the n-grams that recur in it, as those of a template do. Every order is
+    tried, since a pruned model may have kept only the shorter n-grams.
     """
     text, recurring = _single_sentences(held, train)
     every = 1 + len(text.tokens) // _MOST_TOKENS
@@ -48,10 +49,14 @@ def known_by_heart(model: Model, held: Corpus, train: Corpus | None) -> float:
 
     sentence = np.searchsorted(text.sentences, places, "right") - 1
     tokens, longest = np.bincount(sentence), 1 + (before != PAD).sum(axis=1)
+    legible = 2 * np.bincount(sentence, text.tokens[places] == UNK) < tokens - 1
+    rows[:, -1] = text.tokens[places]
     for order in range(model.order, 1, -1):
         full = np.minimum(longest, order)
-        known = np.average(np.bincount(sentence, found < full) == 0, weights=tokens)
-        chance = np.average((1 - np.mean(expected < full) / 2) ** tokens, weights=tokens)
+        known = np.average(legible & (np.bincount(sentence, found < full) == 0), weights=tokens)
+        _, kinds, counts = np.unique(rows[:, -order:], False, True, True, axis=0)
+        new = np.bincount(sentence, (counts[kinds.ravel()] == 1) & (expected < full))
+        chance = np.average(np.exp(-new / 2), weights=tokens)  # Poisson's law, for no new n-gram
         if beyond_chance(known, chance + recurring, len(tokens)):
             return float(known)
     return 0.0
@@ -66,6 +71,7 @@ def was_sketched(held: Corpus, sketch: str, train: Corpus | None = None) -> bool
 
 def _single_sentences(held: Corpus, train: Corpus | None) -> tuple[Corpus, float]:
     """The sentences that occur once in `held` and never in `train`, and the share of the rest."""
+    held = held.select(originals(held) == np.arange(len(held.lengths)))
     _, kinds, counts = np.unique(fingerprints(held), return_inverse=True, return_counts=True)
     single = (counts[kinds] == 1) & (True if train is None else ~also_in(held, train))
     text = (held.original or held).select(single)

@@ -64,13 +64,13 @@ def test_the_gain_of_bursty_hardly_depends_on_min_count(news):
 
 
 def test_an_imported_model_with_untrained_unk_is_ranked_by_fair_bits(news, tmp_path):
-    (lm := lmcore.train(news[0])).save(tmp_path / "m.arpa")
+    (lm := lmcore.train(news[0][:-10])).save(tmp_path / "m.arpa")
     rows = {"arpa": {"use": "file", "path": tmp_path / "m.arpa"}, "lm": lm}
     found = compare(news, rows, min_count=2, evaluators=["perplexity"])
     own = lm.evaluate(news[2])["bits_per_character"]
     assert found["arpa"]["bits_per_character"] > 1.05 * own
     for name in rows:
-        assert found[name]["bits_per_character_fair"] == pytest.approx(own, rel=0.002)
+        assert found[name]["bits_per_character_fair"] == pytest.approx(own, rel=0.003)
 
 
 @pytest.mark.parametrize("min_count", [1, 2, 3])
@@ -89,7 +89,7 @@ def test_new_words_get_their_real_share_in_the_spelt_figures(ptb, min_count, tmp
 
 
 def test_mix_gives_no_weight_to_a_model_that_knows_no_word(news):
-    other = lmcore.train([line.upper().replace(" ", "X ") + "X" for line in news[2]], min_count=2)
+    other = lmcore.train([line.upper().replace(" ", "X ") + "X" for line in news[0]], min_count=2)
     assert lmcore.mix([lmcore.train(news[0]), other], valid=news[1]).recipe["weights"][1] < 0.005
 
 

@@ -18,15 +18,34 @@ def zipf(items, count, seed, power=1.0):
     return random.Random(seed).choices(items, weights, k=count)
 
 
-def sequences(count, seed):
-    """A log whose lines come in fixed sequences of ten."""
-    return [line for n in zipf(range(25), count // 10, seed) for line in MESSAGES[10 * n :][:10]]
+def sequences(count, seed, size=10):
+    """A log whose lines come in fixed sequences."""
+    chosen = zipf(range(250 // size), count // size, seed)
+    return [line for n in chosen for line in MESSAGES[size * n :][:size]]
+
+
+def booting(count, seed):
+    """New lines, and now and then the same fifty."""
+    draw = random.Random(seed)
+    new = [" ".join(draw.choices(WORDS, k=8)) for _ in range(count * 3 // 4)]
+    return [x for n, line in enumerate(new) for x in [line, *MESSAGES[: 50 * (n % 150 == 0)]]]
+
+
+def templates(count, seed):
+    draw = random.Random(seed)
+    slots = "turn put switch", "on off", "the my a", " ".join(WORDS[:12]), "in near", "a the"
+    slots += " ".join(WORDS[20:30]), "now later soon please"
+    return [" ".join(draw.choice(slot.split()) for slot in slots) for _ in range(count)]
 
 
 SOURCES = {
     "log": lambda count, seed: zipf(MESSAGES[:200], count, seed, 1.5),
     "commands": lambda count, seed: zipf(MESSAGES, count, seed),
     "sequences": sequences,
+    "long sequences": lambda count, seed: sequences(count, seed, 50),
+    "booting": booting,
+    "templates": templates,
+    "even": lambda count, seed: zipf(MESSAGES, count, seed, 0),
     "heartbeat": lambda count, seed: zipf(MESSAGES[:60], count, seed, 4),
 }
 
@@ -60,7 +79,8 @@ def test_a_model_of_other_recurring_text_is_not_refused(source, tmp_path):
     (old := lmcore.train(more)).save(tmp_path / "old.arpa")
     row = {"use": "file", "path": tmp_path / "old.arpa"}
     assert not compare(train, {"old": row}, test=test).failed
-    assert lmcore.mix([old, lmcore.train(train)], valid=valid).recipe["weights"][0] > 0.1
+    if source != "even":  # `mix` has no training text, and this short one hardly recurs in itself
+        assert lmcore.mix([old, lmcore.train(train)], valid=valid).recipe["weights"][0] > 0.1
 
 
 @pytest.mark.parametrize("given", [(), ("test",), ("valid", "test")])
@@ -77,21 +97,24 @@ def test_a_rows_figures_do_not_depend_on_the_other_rows(news, given, times):
     assert {key: alone[key] for key in same} == {key: among[key] for key in same}
 
 
-@pytest.mark.parametrize("copies", ["doubled", "shuffled", "half"])
+@pytest.mark.parametrize("copies", ["doubled", "shuffled", "half", "half shuffled"])
 def test_no_copy_of_the_text_that_is_split_off_stays_in_training(news, copies):
     train = news[0]
-    text = train + (train[:1000] if copies == "half" else train)
-    if copies == "shuffled":
+    text = train + (train[:1000] if "half" in copies else train)
+    if "shuffled" in copies:
         random.Random(0).shuffle(text)
     found = compare(text, {"kn": "kneser-ney"})
     assert found.corpus["test_in_train"]["words"] < 0.05 * found.corpus["test_words"]
 
 
-def test_scattered_copies_of_the_test_text_leave_training(news):
-    train, _, test = news
-    mixed = random.Random(0).sample(train + test, len(train + test))
+@pytest.mark.parametrize(
+    ("times", "size", "error"), [(1, 300, 1e-6), (2, 300, 0.01), (2, 60, 0.01)]
+)
+def test_scattered_copies_of_the_test_text_leave_training(news, times, size, error):
+    train, test = news[0], news[2][:size]
+    mixed = random.Random(0).sample(train + test * times, len(train + test * times))
     clean, found = (compare(text, {"kn": "kneser-ney"}, test=test)["kn"] for text in (train, mixed))
-    assert found["log10"] == pytest.approx(clean["log10"])
+    assert found["log10"] == pytest.approx(clean["log10"], rel=error)
 
 
 def test_a_sources_corpus_is_read_as_the_training_text_is(news, tmp_path):
@@ -127,6 +150,18 @@ def test_a_finished_model_that_has_seen_the_held_out_text_is_refused(news, tmp_p
     with pytest.raises(InputError, match="model 2 has seen the validation text"):
         lmcore.mix([other, path], valid=valid)
     assert lmcore.mix([other, path], valid=test).recipe["weights"][1] > 0.5
+
+
+def test_a_doubled_validation_text_hides_no_leak(news):
+    train, valid, _ = news
+    with pytest.raises(InputError, match="has seen the validation text"):
+        lmcore.mix([lmcore.train(train), lmcore.train(train + valid)], valid=valid * 2)
+
+
+def test_a_general_model_is_not_refused_on_fresh_commands_from_a_template(news):
+    general = lmcore.train(news[0] + templates(3000, 0))
+    mixed = lmcore.mix([general, lmcore.train(news[0])], valid=templates(400, 1))
+    assert mixed.recipe["weights"][0] > 0.99
 
 
 def test_a_trained_row_that_has_seen_a_third_of_the_test_text_is_refused(news):

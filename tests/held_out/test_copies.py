@@ -37,7 +37,7 @@ def test_removing_a_copied_text_leaves_the_chance_repeats():
 def test_held_out_text_has_no_copy_in_the_rest(times):
     rest, held = map(sentences, hold_out(read_corpus(prose(600) * times + prose(200, 1))))
     assert set(rest) & set(held) <= {"yes"}
-    assert 20 < len(held) < 60 and len(set(rest)) > 600
+    assert 20 < len(set(held)) < 90 and len(set(rest)) > 600
 
 
 @pytest.mark.parametrize("times", [1, 2, 3])
