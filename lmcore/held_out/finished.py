@@ -7,7 +7,7 @@ them too, but hardly a larger share than the share of the held-out text that rec
 import numpy as np
 
 from lmcore.base.errors import InputError
-from lmcore.held_out.copies import beyond_chance, originals
+from lmcore.held_out.copies import beyond_chance
 from lmcore.held_out.fingerprints import also_in, fingerprints, in_sketch
 from lmcore.model import PAD, Histories, Model
 from lmcore.text.corpus import Corpus
@@ -70,9 +70,14 @@ def was_sketched(held: Corpus, sketch: str, train: Corpus | None = None) -> bool
 
 
 def _single_sentences(held: Corpus, train: Corpus | None) -> tuple[Corpus, float]:
-    """The sentences that occur once in `held` and never in `train`, and the share of the rest."""
-    held = held.select(originals(held) == np.arange(len(held.lengths)))
-    _, kinds, counts = np.unique(fingerprints(held), return_inverse=True, return_counts=True)
-    single = (counts[kinds] == 1) & (True if train is None else ~also_in(held, train))
+    """The rarest sentences of `held` that `train` lacks, each once, and the share of the rest.
+
+    They occur once, unless the whole text was given twice.
+    """
+    _, first, counts = np.unique(fingerprints(held), return_index=True, return_counts=True)
+    single, times = np.zeros(len(held.lengths), bool), counts.min(initial=len(held.lengths))
+    single[first[counts == times]] = True
+    if train is not None:
+        single &= ~also_in(held, train)
     text = (held.original or held).select(single)
-    return text, 1 - len(text.tokens) / max(len(held.tokens), 1)
+    return text, 1 - times * len(text.tokens) / max(len(held.tokens), 1)

@@ -35,9 +35,12 @@ def test_removing_a_copied_text_leaves_the_chance_repeats():
 
 @pytest.mark.parametrize("times", [2, 3, 100])
 def test_held_out_text_has_no_copy_in_the_rest(times):
-    rest, held = map(sentences, hold_out(read_corpus(prose(600) * times + prose(200, 1))))
+    text = read_corpus(prose(600) * times + prose(200, 1))
+    if times > 3:  # as `read_splits` does, or the text would be mostly "yes"
+        text = text.select(~repeats(text))
+    rest, held = map(sentences, hold_out(text))
     assert set(rest) & set(held) <= {"yes"}
-    assert 20 < len(set(held)) < 90 and len(set(rest)) > 600
+    assert 20 < len(held) < 60 and len(set(rest)) > 600
 
 
 @pytest.mark.parametrize("times", [1, 2, 3])
