@@ -94,15 +94,20 @@ def two_sources(share, rows=20_000):
     return Evidence(probabilities, np.ones((rows, 2), np.float32), features)
 
 
+def examples(evidence):
+    rows = np.arange(len(evidence.support))
+    return Examples(evidence, checked=rows % 8 == 0, unknown=rows < 0)
+
+
 def test_the_gate_recovers_weights_that_depend_on_a_feature():
-    gate = fit_gate([Examples(two_sources([0.2, 0.7]), np.arange(20_000) % 8 == 0)])
+    gate = fit_gate([examples(two_sources([0.2, 0.7]))])
     weights = gate.weights(np.array([[0, 0], [1, 0], [99, 0], [1, 0]]), [[1, 1]] * 3 + [[1, 0]])
     assert weights[:, 1] == pytest.approx([0.2, 0.7, 0.7, 0], abs=0.03)
     assert weights.sum(axis=1) == pytest.approx(1)
 
 
 def test_a_useless_part_gets_no_weight():
-    assert fit_gate([Examples(two_sources([0, 0], 2000), np.arange(2000) % 8 == 0)]).trust == 0
+    assert fit_gate([examples(two_sources([0, 0], 2000))]).trust == 0
 
 
 def test_gradients_agree_with_finite_differences():
