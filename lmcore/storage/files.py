@@ -20,6 +20,15 @@ PathLike = str | os.PathLike[str]
 COMPRESSED = (".gz", ".bz2", ".xz", ".zst")
 START_BYTES = 1 << 14
 _SYSTEM_FILES = ("thumbs.db", "desktop.ini", "__macosx")
+_SHARD_SUFFIXES = (".parquet", ".jsonl", ".ndjson", ".json", ".csv", ".tsv")
+# What Spark and Hugging Face put beside the shards of a data set.
+_BESIDE_SHARDS = re.compile(
+    r"_success|_(common_)?metadata|_(started|committed)_\w+|_temporary|_spark_metadata"
+    r"|(readme|licen[cs]e|citation)(\.(md|txt|rst|cff))?|.*\.(crc|py|ya?ml)"
+    r"|(dataset_infos?|dataset_dict|state|metadata)\.json",
+    re.IGNORECASE,
+)
+_SKIPPABLE_FRAME = re.compile(rb"[\x50-\x5f]\x2a\x4d\x18")  # of zstd. pzstd starts with one.
 
 # A pipe can be opened only once. `first_bytes` leaves it open here, and `open_bytes` takes it over.
 _open_pipes: dict[object, tuple[IO[bytes], ExitStack]] = {}
@@ -48,7 +57,7 @@ def expand(patterns: Iterable[PathLike]) -> list[Path]:
     for pattern in patterns:
         path = Path(pattern).expanduser()
         matches = [path] if str(path) == "-" or path.exists() else _matches(path)
-        found = [file for match in matches for file in _files_in(match)]
+        found = [file for match in matches for file in _data_in(match)]
         if not found:
             problem = "this folder holds no files" if matches else "no such file"
             raise InputError(f"{pattern}: {problem}")
@@ -66,6 +75,14 @@ def _matches(pattern: Path) -> list[Path]:
     root = next((folder for folder in pattern.parents if folder.is_dir()), Path())
     names = glob.glob(str(pattern.relative_to(root)), root_dir=root, recursive=True)
     return sorted(root / name for name in names if Path(name).name.lower() not in _SYSTEM_FILES)
+
+
+def _data_in(path: Path) -> list[Path]:
+    """The files below a folder. If it is a data set of shards and nothing else, only the shards."""
+    files = list(_files_in(path))
+    data = [f for f in files if not any(map(_BESIDE_SHARDS.fullmatch, f.relative_to(path).parts))]
+    is_spark = (path / "_SUCCESS").exists()  # whose shards may be plain text
+    return data if data and (is_spark or all(suffix(f) in _SHARD_SUFFIXES for f in data)) else files
 
 
 def _files_in(path: Path, above: frozenset[Path] = frozenset()) -> Iterator[Path]:
@@ -126,7 +143,8 @@ def _open(path: PathLike) -> tuple[IO[bytes], ExitStack]:
         named: Any = sys.stdin if str(path) == "-" else stack.enter_context(open(path, "rb"))
         # Given a name, xopen would trust its suffix over the content.
         nameless = stack.enter_context(open(named.fileno(), "rb", closefd=False))
-        return stack.enter_context(xopen(nameless, "rb", threads=0)), stack.pop_all()
+        known: Any = "zst" if _SKIPPABLE_FRAME.match(nameless.peek(4)) else None
+        return stack.enter_context(xopen(nameless, "rb", threads=0, format=known)), stack.pop_all()
 
 
 @contextmanager

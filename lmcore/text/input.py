@@ -20,6 +20,7 @@ from lmcore.text.records import (
     Parsing,
     json_record,
     parquet_rows,
+    table_records,
     table_rows,
 )
 from lmcore.text.settings import Reading
@@ -36,6 +37,7 @@ from lmcore.text.unwrap import unwrapped
 
 logger = logging.getLogger(__name__)
 
+_TABLE_SUFFIXES = (".csv", ".tsv")
 _BATCH_BYTES = 1 << 19
 _SAMPLE_BYTES = 1 << 17  # of a whole text, shared among at most _SAMPLED_FILES
 _SAMPLED_FILES = 20
@@ -83,7 +85,7 @@ class Input:
             return Format.JSON
         if self.reading.field is None:
             return Format.LINES
-        if ending in (".csv", ".tsv"):
+        if ending in _TABLE_SUFFIXES:
             return Format.TABLE
         is_plain = self.field_optional and self.kind is not Kind.JSON_LINES
         return Format.LINES if is_plain else Format.JSON
@@ -122,10 +124,16 @@ class Input:
                 yield replace(empty, first=first, rows=rows)
 
     def records(self) -> Iterator[tuple[int, dict[str, Any]]]:
-        """Each record with all its fields, after its number. All but Parquet is JSON Lines."""
+        """Each record with all its fields, after its number. A table's cells are strings.
+
+        Any file that is neither Parquet nor named as a table is taken for JSON Lines.
+        """
         if self.format is Format.PARQUET:
             for batch in self.batches():
                 yield from enumerate(batch.rows.to_pylist(), batch.first)
+            return
+        if suffix(self.path) in _TABLE_SUFFIXES and self.kind is not Kind.JSON_LINES:
+            yield from table_records(self.text(), self.path)
             return
         for first, text in self._decoded(_BATCH_BYTES):
             for number, line in enumerate(text.split("\n"), first):

@@ -85,6 +85,18 @@ def table_rows(text: str, path: Path, empty: Batch, size: int) -> Iterator[Batch
         yield replace(empty, first=at + 1, rows=rows, header=header, cells=cells[at : at + step])
 
 
+def table_records(text: str, path: Path) -> Iterator[tuple[int, dict[str, Any]]]:
+    """Each row of a CSV or TSV file under the names in its header, after its line's number."""
+    if not (table := Table.parse(text, path)).rows:
+        return
+    table = table.with_header()
+    assert table.header
+    names = [name.strip() for name in table.header.cells]
+    for row, cells in zip(table.rows, table.grid(), strict=True):
+        # Of two columns with one name, the first counts.
+        yield row.line, {name: cells[names.index(name)] for name in names}
+
+
 @dataclass
 class Faults:
     """The records that gave no text. Those of several batches add up."""
