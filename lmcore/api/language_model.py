@@ -176,7 +176,10 @@ class LanguageModel(Stored, kind="language-model"):
         return token_rows(self.scores(lines), lines, self.preprocessor)[0]
 
     def word_scores(
-        self, words: Iterable[str], by: Iterable[Hashable] | None = None
+        self,
+        words: Iterable[str],
+        by: Iterable[Hashable] | None = None,
+        position: Iterable[int] | None = None,
     ) -> dict[str, np.ndarray]:
         """The arrays `surprisal`, `entropy` and `unknown`, each summed over every word's tokens.
 
@@ -186,8 +189,10 @@ class LanguageModel(Stored, kind="language-model"):
             words: Words as they were shown, with their punctuation. A blank one gets NaN.
             by: A label for each word. The words with one label are read as one text, in their
                 order. Without labels, all are.
+            position: Each word's place in its text. Words may then come in any order, and more
+                than once. Those just after a place that no word has get NaN.
         """
-        found, unknown = word_scores(self, words, by)
+        found, unknown = word_scores(self, words, by, position)
         self._watch.check(self, unknown)
         return found
 

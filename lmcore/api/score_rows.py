@@ -65,9 +65,16 @@ class RowFormat:
         return f"{record[:-1]}, {new[1:]}" if '"' in record else new
 
     def write_words(
-        self, lm: LanguageModel, table: Table, words: Column, by: list[Column], file: IO[str]
+        self,
+        lm: LanguageModel,
+        table: Table,
+        words: Column,
+        by: list[Column],
+        position: Column | None,
+        file: IO[str],
+        delimiter: str | None = None,
     ) -> UnknownWords:
-        """Write a table's rows with WORD_COLUMNS added, in its own dialect or as JSON."""
+        """Write a table's rows with WORD_COLUMNS: as they came, with `delimiter` or as JSON."""
         assert table.header
         header, cells = table.header.cells, table.grid()
         new = [self.prefix + name for name in WORD_COLUMNS]
@@ -80,19 +87,33 @@ class RowFormat:
             raise InputError(f"{table.source}: for --json, each column needs a name of its own")
         at, places = table.place(words), [table.place(column) for column in by]
         labels = [tuple(row[place].strip() for place in places) for row in cells]
-        found, unknown = word_scores(lm, [row[at] for row in cells], labels)
+        columns = [[row[place] for row in cells] for place in range(len(header))]
+        found, unknown = word_scores(
+            lm,
+            columns[at],
+            labels,
+            columns[table.place(position)] if position else None,
+            {header[i]: column for i, column in enumerate(columns) if i not in (at, *places)},
+            lambda row: table.where(table.rows[row]),
+        )
         scores = zip(*(map(finite, column.tolist()) for column in found.values()), strict=True)
-        rows = zip(cells, scores, strict=True)
-        if self.as_json:
-            records = (zip(header + new, [*row, *more], strict=True) for row, more in rows)
-            file.writelines(_json(dict(record)) + "\n" for record in records)
-            return unknown
-        writer = csv.writer(file, lineterminator="\n", **table.dialect)
-        writer.writerow(header + new)
-        for row, more in rows:
-            writer.writerow(
-                [*row[:at], for_spreadsheet(row[at]), *row[at + 1 :], *map(_cell, more)]
-            )
+        dialect = {"delimiter": delimiter} if delimiter else table.dialect
+        writer = csv.writer(file, lineterminator="\n", **dialect)
+        if delimiter and not self.as_json:
+            writer.writerow(header + new)
+        elif not self.as_json:
+            file.write(table.verbatim(table.header) + dialect["delimiter"])
+            writer.writerow(new)
+        for row, more in zip(table.rows, scores, strict=True):
+            own = (table.spaced_cells(row) + [""] * len(header))[: len(header)]
+            if self.as_json:
+                file.write(_json(dict(zip(header + new, [*own, *more], strict=True))) + "\n")
+                continue
+            guarded = [*own[:at], for_spreadsheet(own[at]), *own[at + 1 :]]
+            if delimiter or guarded != own or len(row.cells) != len(header):
+                writer.writerow([*guarded, *map(_cell, more)])
+            else:
+                print(table.verbatim(row), *map(_cell, more), sep=dialect["delimiter"], file=file)
         return unknown
 
 

@@ -3,7 +3,6 @@
 import json
 import sys
 from contextlib import ExitStack
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -74,6 +73,10 @@ def score(
         list[str] | None,
         Option(metavar="COLUMN", help="A column that separates the table's items. Repeatable."),
     ] = None,
+    position: Annotated[
+        str | None,
+        Option(metavar="COLUMN", help="The column that gives each word's place in its item."),
+    ] = None,
     quote: Annotated[
         str | None,
         Option(metavar="MARK", help="""What encloses the table's cells: ", ' or none."""),
@@ -109,10 +112,13 @@ def score(
                 "--words takes one table, and no --tokens, --scheduler, --field, --unwrap, "
                 "--one-line or --skip-bad-lines"
             )
-        _score_words(flags, model, files[0].path, words, by or [], quote, row_format, output)
+        path = files[0].path
+        _score_words(flags, model, path, words, by or [], position, quote, row_format, output)
         return
-    if by or quote:
-        raise InputError("--by and --quote go with --words, which names a table's column of words")
+    if by or position or quote:
+        raise InputError(
+            "--by, --position and --quote go with --words, which names a table's column of words"
+        )
     in_json = as_json or any(text.format is Format.JSON for text in files)
     kind = Output.JSON_SCORES if in_json else Output.SCORES
     check_output(output, [model, *files, *flags.paths()], kind)
@@ -150,6 +156,7 @@ def _score_words(
     path: Path,
     words: str,
     by: list[str],
+    position: str | None,
     quote: str | None,
     row_format: "RowFormat",
     output: Path,
@@ -159,13 +166,14 @@ def _score_words(
     kind = Output.JSON_SCORES if row_format.as_json else Output.WORD_SCORES
     check_output(output, [model, path, *flags.paths()], kind)
     column, items = Column("--words", words), [Column("--by", name) for name in by]
-    table = Table.read(path, flags.reading().encoding, quote).with_header(column, *items)
-    delimiter = {".csv": ",", ".tsv": "\t"}.get(suffix(output))
-    if delimiter and suffix(output) != suffix(path):  # the name asks for the other format
-        table = replace(table, dialect={"delimiter": delimiter})
+    place = None if position is None else Column("--position", position)
+    table = Table.read(path, flags.reading().encoding, quote)
+    table = table.with_header(column, *items).with_row_names()
+    other_format = {".csv": ",", ".tsv": "\t"}.get(suffix(output))
+    delimiter = None if suffix(output) == suffix(path) else other_format
     lm = flags.load(model)
     with open_output(output, "wt") as file:
-        unknown = row_format.write_words(lm, table, column, items, file)
+        unknown = row_format.write_words(lm, table, column, items, place, file, delimiter)
     unknown.warn(lm)
 
 

@@ -8,6 +8,7 @@ import csv
 import re
 import unicodedata
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import islice
 from typing import Any, NamedTuple, Self
@@ -82,6 +83,8 @@ class Table:
     rows: list[Row]
     """Those that are not blank."""
     header: Row | None = None
+    lines: Sequence[str] = ()
+    """The file's own, for `verbatim`."""
 
     @classmethod
     def read(cls, path: PathLike, encoding: str = "utf-8", quote: str | None = None) -> Self:
@@ -112,7 +115,8 @@ class Table:
                 dialect |= {"quoting": csv.QUOTE_NONE, "quotechar": None}
             elif quote == "'":
                 dialect |= _single_quotes(text)
-            return cls(source, dialect, list(_rows(text, source, strict=True, **dialect)))
+            rows = list(_rows(text, source, strict=True, **dialect))
+            return cls(source, dialect, rows, lines=text.split("\n"))
         finally:
             csv.field_size_limit(limit)
 
@@ -139,6 +143,32 @@ class Table:
             if named and all(column.find(self.rows[at].cells) is not None for column in named):
                 return self.below(at)
         return self.below(self.start)
+
+    def with_row_names(self) -> Self:
+        """With a blank heading over the row names, if R's `write.table` gave them none.
+
+        Every row then has one cell more than the header, and starts with a name of its own.
+        """
+        assert self.header
+        width = len(self.header.cells) + 1
+        names = {row.cells[0] for row in self.rows if len(row.cells) == width}
+        if len(names) < len(self.rows) or not any(row.cells[-1].strip() for row in self.rows):
+            return self
+        return replace(self, header=self.header._replace(cells=["", *self.header.cells]))
+
+    def verbatim(self, row: Row) -> str:
+        """A row as the file has it, without the line end."""
+        breaks = sum(cell.count("\n") for cell in row.cells)
+        return "\n".join(self.lines[row.line - 1 : row.line + breaks])
+
+    def spaced_cells(self, row: Row) -> list[str]:
+        """A row's cells with their leading spaces, unless those stand before a quote mark."""
+        with suppress(csv.Error):
+            options: dict[str, Any] = self.dialect | {"skipinitialspace": False}
+            cells = next(csv.reader([self.verbatim(row)], **options))
+            if [cell.lstrip(" ") for cell in cells] == [cell.lstrip(" ") for cell in row.cells]:
+                return cells
+        return row.cells
 
     def place(self, column: Column) -> int:
         """Where a column is under the header, from 0."""

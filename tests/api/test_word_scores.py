@@ -96,3 +96,112 @@ def test_faults_are_named(lm, cli):
     assert "--words" in cli("score", "m.lm", "t.csv", "--by", "item").err
     Path("t.csv").write_text("word,item\nHe,1\n")
     assert "no field 'itm'" in cli("score", "m.lm", "t.csv", "--words", "word", "--by", "itm").err
+
+
+PASSAGE = "He said a word and she did not go to the old house by it"
+STORY = PASSAGE.split()
+
+
+def table(name, header, rows):
+    Path(name).write_text("".join(",".join(map(str, row)) + "\n" for row in [[header], *rows]))
+    return "score", "m.lm", name, "--words", "word"
+
+
+def test_positions_undo_sorting_copies_and_dropped_rows(lm, cli):
+    expected = lm.word_scores(STORY)["surprisal"]
+    rows = sorted((word, at + 1, who) for who in "ab" for at, word in enumerate(STORY))[1:]
+    command = table("t.csv", "word,zone,subject", rows)
+    assert "--position" in cli(*command).err
+    found = list(csv.DictReader(io.StringIO(cli(*command, "--position", "zone").out)))
+    assert [float(row["surprisal"]) for row in found] == pytest.approx(
+        [expected[zone - 1] for _, zone, _ in rows], abs=1e-5
+    )
+
+
+@pytest.mark.parametrize("missing", [0, 4])
+def test_words_that_a_gap_would_condition_have_no_score(lm, caplog, missing):
+    expected = lm.word_scores(STORY)["surprisal"]
+    expected[missing : missing + lm.order] = np.nan
+    kept = [at for at in range(len(STORY)) if at != missing]
+    found = lm.word_scores([STORY[at] for at in kept], position=[at + 1 for at in kept])
+    assert found["surprisal"] == pytest.approx(expected[kept], nan_ok=True)
+    assert "gap" in caplog.text
+
+
+def test_positions_may_run_on_across_items(lm):
+    by = [at // 5 for at in range(len(STORY))]
+    found = lm.word_scores(STORY, by, range(len(STORY)))
+    assert found["surprisal"] == pytest.approx(lm.word_scores(STORY, by)["surprisal"])
+
+
+def test_bad_positions_are_named(lm, cli):
+    command = table("t.csv", "word,zone", [("He", 1), ("said", 2), ("She", 1.0)])
+    error = cli(*command, "--position", "zone").err
+    assert "line 2" in error and "line 4" in error
+    assert "line 2" in cli(*table("t.csv", "word,zone", [("He", "x")]), "--position", "zone").err
+
+
+@pytest.mark.parametrize(
+    "rows",
+    [
+        [(word, "") for word in sorted(STORY)],
+        [(word, "") for word in sorted(STORY, key=str.lower, reverse=True)],
+        [(word, "") for word in STORY for _ in "ab"],
+        [(word, who) for who in "ab" for word in STORY],
+        [(word, at) for at, word in enumerate(STORY) if at != 3],
+    ],
+)
+def test_what_is_not_running_text_is_refused(lm, cli, rows):
+    outcome = cli(*table("t.csv", "word,other", rows))
+    assert outcome.status and "--position" in outcome.err
+
+
+@pytest.mark.parametrize(
+    "texts",
+    [
+        [[word] for word in sorted(STORY)],
+        [["a", word] for word in STORY],
+        [["The", word, "was", "very", "very", "old"] for word in STORY],
+        [["These", "gloves", "folded."], ["I", "am", "the", "last", "winner"]],
+        [STORY * 3],
+        [STORY, STORY],
+    ],
+)
+def test_running_text_that_resembles_it_passes(lm, cli, texts):
+    ids = {word: at for at, word in enumerate(sorted({word for text in texts for word in text}))}
+    rows = [
+        (word, item, at, len(word), ids[word], 300 + at * 37 % 101, at % 2)
+        for item, text in enumerate(texts)
+        for at, word in enumerate(text)
+    ]
+    assert cli(*table("t.csv", "word,item,zone,length,id,rt,odd", rows), "--by", "item").status == 0
+
+
+@pytest.mark.parametrize("space", ["", " "])
+def test_chinese_is_joined_as_the_models_text_was(space):
+    lines = [
+        [who, when, "喝了", "3", "杯茶"] for who in ("我们", "老师") for when in ("今天", "昨天")
+    ]
+    lm = lmcore.train([space.join(line) for line in lines] * 3, tokenizer="char")
+    tokens = [token["surprisal"] for token in lm.token_scores(space.join(lines[0]))]
+    found = lm.word_scores(lines[0])["surprisal"]
+    assert found[1] == pytest.approx(sum(tokens[2 : 4 + len(space)]))
+    assert found.sum() == pytest.approx(sum(tokens[:-1]))
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "words"),
+    [
+        ("t.csv", 'word,n\nHe, 1\n said,"2"\n', ["He", " said"]),
+        ("t.csv", 'n, word\n1, "He,"\n2, said\n', ["He,", " said"]),
+        ("t.tsv", '"word"\t"rt"\n"1"\t"He"\t301\n"2"\t"said"\t302\n', ["He", "said"]),
+    ],
+)
+def test_rows_come_back_as_written(lm, cli, name, text, words):
+    Path(name).write_text(text)
+    command = "score", "m.lm", name, "--words", "word"
+    found = cli(*command).out.splitlines()
+    assert [
+        line.rsplit("," if name == "t.csv" else "\t", 3)[0] for line in found
+    ] == text.splitlines()
+    assert [json.loads(line)["word"] for line in cli(*command, "--json").out.splitlines()] == words
