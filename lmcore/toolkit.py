@@ -22,7 +22,9 @@ from lmcore.components.discounting import Thresholds as Thresholds
 from lmcore.components.evaluator import Curve as Curve
 from lmcore.components.evaluator import scores_of as scores_of
 from lmcore.components.items import Sentences as Sentences
+from lmcore.components.items import field_of as field_of
 from lmcore.components.items import json_records as json_records
+from lmcore.components.items import no_field as no_field
 from lmcore.mixing.context_table import ContextTable as ContextTable
 from lmcore.mixing.context_table import add_shares as add_shares
 from lmcore.mixing.context_table import draw_target as draw_target
@@ -56,6 +58,9 @@ from lmcore.storage.files import open_bytes as open_bytes
 from lmcore.storage.stored import Stored as Stored
 from lmcore.storage.stored import require as require
 from lmcore.text.characters import character_counts as character_counts
+from lmcore.text.diagnosis import unsegmented_example as unsegmented_example
+from lmcore.text.languages import UNSPACED as UNSPACED
+from lmcore.text.languages import lower as lower
 from lmcore.text.preprocess import Preprocessor as Preprocessor
 from lmcore.text.vocabulary import BOS as BOS
 from lmcore.text.vocabulary import EOS as EOS

@@ -17,21 +17,30 @@ from lmcore.storage.outputs import Output, check_output
 from lmcore.storage.writing import open_output
 
 _RESAMPLES = 10_000
+# By the ending of the metric's name, after `wer` or `cer`.
 _CHOICES = {
-    "wer": "Rescored",
-    "wer_no_model": "No model",
-    "wer_first": "First in the list",
-    "wer_oracle": "Oracle",
+    "": "Rescored",
+    "_no_model": "No model",
+    "_first": "First in the list",
+    "_oracle": "Oracle",
 }
-_RIVALS = "wer_no_model", "wer_first"
+_RIVALS = "_no_model", "_first"
 
 
-@command(without=READING)
+def _field(holds: str, default: str) -> Any:
+    return Option(metavar="NAME", help=f"The field with {holds}. Default: {default}.")
+
+
+@command(without=READING.keys() - {"encoding"})
 def rescore(
     flags: TextFlags,
     model: o.ModelFile,
     nbest: Annotated[
-        Path, Argument(help='JSON Lines of {"ref": ..., "hyps": [{"text": ..., "am": ...}]}.')
+        Path,
+        Argument(
+            help='JSON Lines or Parquet of {"ref": ..., "hyps": [{"text": ..., "am": ...}]}, '
+            "or a table with a row of id, ref, text and am for each hypothesis."
+        ),
     ],
     valid: Annotated[
         Path | None,
@@ -40,9 +49,20 @@ def rescore(
     output: Annotated[
         Path | None, Option(metavar="FILE", help="Write the chosen transcripts, as JSON Lines.")
     ] = None,
+    characters: Annotated[
+        bool | None, Option(help="Count character errors. Default: for text without spaces.")
+    ] = None,
+    costs: Annotated[
+        bool | None, Option(help="Lower scores are better. Default: as the lists' order shows.")
+    ] = None,
+    ref_field: Annotated[str | None, _field("the true words", "ref")] = None,
+    hyps_field: Annotated[str | None, _field("the list of hypotheses", "hyps")] = None,
+    text_field: Annotated[str | None, _field("a hypothesis's words", "text")] = None,
+    score_field: Annotated[str | None, _field("a hypothesis's score", "am")] = None,
+    id_field: Annotated[str | None, _field("the utterance's name", "id")] = None,
     as_json: o.Json = False,
 ) -> None:
-    """Rescore n-best lists with a model, and give the word error rate.
+    """Rescore n-best lists with a model, and give the word or character error rate.
 
     The model's weight and the word bonus are tuned on other utterances than those reported.
     """
@@ -53,14 +73,28 @@ def rescore(
 
     if output:
         check_output(output, [model, nbest, valid, *flags.paths()], Output.TRANSCRIPTS)
-    evaluator: Any = Evaluator.parse({"use": defaults.RESCORING, "path": nbest, "valid": valid})
+    options = {
+        "path": nbest,
+        "valid": valid,
+        "characters": characters,
+        "costs": costs,
+        "ref_field": ref_field,
+        "hyps_field": hyps_field,
+        "text_field": text_field,
+        "score_field": score_field,
+        "id_field": id_field,
+    }
+    given = {name: value for name, value in options.items() if value is not None}
+    evaluator: Any = Evaluator.parse({"use": defaults.RESCORING, **given, **flags.reading_options})
     with showing_progress():
         lm = flags.load(model)
     if output:
         with mapped_files(lm):
             chosen = list(evaluator.transcripts(lm.model, lm.preprocessor))
         with open_output(output, "wt") as file:
-            file.writelines(json.dumps(each, ensure_ascii=False) + "\n" for each in chosen)
+            file.writelines(
+                json.dumps(each, ensure_ascii=False, default=str) + "\n" for each in chosen
+            )
         if not evaluator.has_references():
             return
     with showing_progress(), mapped_files(lm):
@@ -69,23 +103,32 @@ def rescore(
         metrics, found = resample(evaluator, [statistics], bootstrap)
     for name, metric in metrics.items():
         found |= {name: metric.estimate.value, f"{name}_interval": metric.estimate.interval}
-    tested = differences([(metrics["wer"], metrics[name]) for name in _RIVALS])
-    found |= {f"{name}_p": each.p for name, each in zip(_RIVALS, tested, strict=True)}
-    report = json.dumps(found) if as_json else _table(found, valid is None)
+    rate = evaluator.rate
+    tested = differences([(metrics[rate], metrics[rate + ending]) for ending in _RIVALS])
+    found |= {f"{rate}{ending}_p": each.p for ending, each in zip(_RIVALS, tested, strict=True)}
+    report = json.dumps(found) if as_json else _table(found, rate, valid is None)
     print(report, file=sys.stderr if str(output) == "-" else sys.stdout)
 
 
-def _table(found: dict[str, Any], cross_validated: bool) -> str:
+def _table(found: dict[str, Any], rate: str, cross_validated: bool) -> str:
     from lmcore.experiment.report.wording import p_value
 
-    rows = [("Hypothesis", "WER", "95% interval", "p against Rescored")]
-    for name, label in _CHOICES.items():
+    rows = [("Hypothesis", rate.upper(), "95% interval", "p against Rescored")]
+    for ending, label in _CHOICES.items():
+        name = rate + ending
         ends = found[f"{name}_interval"]
         interval = "{:.2%}-{:.2%}".format(*ends) if ends else ""
         rows.append((label, f"{found[name]:.2%}", interval, p_value(found.get(f"{name}_p"))))
     tuned = "by cross-validation" if cross_validated else "on the validation lists"
-    notes = (
-        f"{found['utterances']:,} utterances, {found['reference_words']:,} words, tuned {tuned}.",
-        f"For new speech: weight {found['lm_weight']:.3g}, word bonus {found['word_bonus']:.3g}.",
-    )
-    return "\n".join([*table_lines(rows), "", *notes])
+    units = "characters" if rate == "cer" else "words"
+    size = f"{found['utterances']:,} utterances, {found[f'reference_{units}']:,} {units}"
+    return "\n".join([*table_lines(rows), "", f"{size}, tuned {tuned}.", _advice(found)])
+
+
+def _advice(found: dict[str, Any]) -> str:
+    weight, bonus = found["lm_weight"], found["word_bonus"]
+    if weight is None:
+        return "For new speech: no weight and bonus are best, as errors fall to the search's edge."
+    if weight == 0:
+        return f"For new speech: no weight made the model help. Word bonus {bonus:.3g}."
+    return f"For new speech: weight {weight:.3g}, word bonus {bonus:.3g}."

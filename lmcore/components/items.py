@@ -8,29 +8,59 @@ from typing import Any
 import numpy as np
 
 from lmcore.base.errors import InputError
+from lmcore.base.notices import some
 from lmcore.components.scores import Scores
 from lmcore.components.unknown_words import UnknownWords
 from lmcore.model import Model
 from lmcore.storage.files import display
 from lmcore.text.corpus import Corpus
-from lmcore.text.input import inputs
+from lmcore.text.input import Input, inputs
 from lmcore.text.preprocess import Preprocessor
 from lmcore.text.reader import corpus_of_strings
+from lmcore.text.settings import Reading
+from lmcore.text.tables import Table
 
 logger = logging.getLogger(__name__)
 
 _USUAL_UNKNOWN = 0.1  # items come from elsewhere than the training text, so many words are new
 
 
-def json_records(path: Path) -> Iterator[tuple[str, dict[str, Any]]]:
-    """Each record of a JSON Lines or Parquet file, or of a folder, after its place for messages."""
+def json_records(
+    path: Path, encoding: str = "utf-8", header: bool = True
+) -> Iterator[tuple[str, dict[str, Any]]]:
+    """Each record of a file, or of a folder, after its place for messages.
+
+    A row of CSV or TSV is a record of strings. With no `header`, its fields are "1", "2" and so on.
+    """
     empty = True
-    for file in inputs(path):
-        for number, record in file.records():
+    for file in inputs(path, Reading.parse({"encoding": encoding, "counts": False})):
+        for number, record in file.records() if header else _numbered_cells(file):
             empty = False
             yield file.where(number), record
     if empty:
         raise InputError(f"{display(path)} is empty: it holds no records")
+
+
+def _numbered_cells(file: Input) -> Iterator[tuple[int, dict[str, Any]]]:
+    for row in Table.parse(file.text(), file.path).rows:
+        yield row.line, {str(at): cell for at, cell in enumerate(row.cells, 1)}
+
+
+def field_of(record: dict[str, Any], name: str) -> Any:
+    """The value of a field, or None. Dots lead into nested records, as in `scores.am`."""
+    if name in record:
+        return record[name]
+    outer, _, inner = name.partition(".")
+    return field_of(record[outer], inner) if isinstance(record.get(outer), dict) else None
+
+
+def no_field(where: str, need: str, name: str, option: str, record: dict[str, Any]) -> InputError:
+    """The error for a record whose field `name`, which `option` chooses, does not meet a need."""
+    if (value := field_of(record, name)) is None:
+        found = f"The fields are {some([key[:40] for key in record if key], 16)}"
+    else:
+        found = f"It holds {value!r:.40}"
+    return InputError(f"{where}: {need} in the field '{name}' ({option}). {found}.")
 
 
 class Sentences:

@@ -6,8 +6,9 @@ import pytest
 
 import lmcore
 from lmcore.testing import check_component, toy_sentences
-from lmcore_plugins.evaluators.rescoring.evaluator import BONUSES, WEIGHTS, best_on_grid
-from lmcore_plugins.evaluators.rescoring.nbest import NBest
+from lmcore_plugins.evaluators.rescoring import units
+from lmcore_plugins.evaluators.rescoring.grid import Grid, best_point
+from lmcore_plugins.evaluators.rescoring.reading import Layout
 
 TRAIN = toy_sentences(800)
 LINES = [line for line in toy_sentences(60, seed=3) if line]
@@ -97,11 +98,13 @@ def plain_errors(reference, hypothesis):
 
 def test_errors_equal_those_of_a_plain_loop(tmp_path):
     lm, records = lmcore.train(TRAIN), list(utterances(LINES[:20]))
-    lists = NBest.read(written(tmp_path / "n.jsonl", records))
-    grid = lists.errors[best_on_grid(lists, lm.model, lm.preprocessor)]
+    lists = Layout().read(written(tmp_path / "n.jsonl", records))
+    logs = math.log(10) * lists.sentences.log10(lm.model, lm.preprocessor)
+    counted, tried = lists.counted(None, False), Grid.around(lists, logs)
+    grid = counted.errors[tried.winners(lists, logs, counted.lengths)]
     for row, column in (0, 17), (8, 3), (12, 25), (31, 34):
 
-        def score(each, weight=WEIGHTS[row], bonus=BONUSES[column]):
+        def score(each, weight=tried.weights[row], bonus=tried.bonuses[column]):
             log = math.log(10) * lm.evaluate([each["text"]])["log10_spelt"]
             return each["am"] + weight * log + bonus * len(each["text"].split())
 
@@ -150,6 +153,129 @@ def test_the_chosen_transcripts_are_written(tmp_path, cli):
     ]
     assert "--output" in cli("rescore", model, path, "--valid", other).err
     assert "will not replace" in cli("rescore", model, "--output", path, other).err
+
+
+@pytest.fixture(scope="module")
+def lm():
+    return lmcore.train(TRAIN)
+
+
+def utterance(ref, *texts, scores=(-1, -2, -3)):
+    return {"ref": ref, "hyps": [{"text": t, "am": s} for t, s in zip(texts, scores, strict=False)]}
+
+
+@pytest.mark.parametrize(
+    ("text", "language", "plain"),
+    [
+        ("<s> Well, she didn’t—‘no’. [door slams] </s>", None, "well she didn't no"),
+        ("Maße MASSE the\u0301 ＡＢ co\xadop", None, "maße masse thé ab coop"),
+        ("IŞIK İYİ", "tr", "ışık iyi"),
+        ("3.5% a.m. well-known $2, हिंदी।", None, "3.5% a m well known $2 हिंदी"),
+    ],
+)
+def test_the_words_that_are_compared(text, language, plain):
+    assert units.words(text, language) == plain.split()
+
+
+def test_transcripts_are_not_normalised(tmp_path, cli, lm):
+    lm.save(model := tmp_path / "m.lm")
+    path = written(tmp_path / "n.jsonl", [utterance("ışık iyi", " <s> IŞIK, İYİ!")] * 2)
+    outcome = cli("rescore", model, path, "--language", "tr", "--json", "--output", tmp_path / "o")
+    assert json.loads(outcome.out)["wer"] == 0
+    assert '" <s> IŞIK, İYİ!"' in (tmp_path / "o").read_text("utf-8")
+
+
+@pytest.mark.parametrize(
+    ("ref", "guess", "options", "metric", "rate"),
+    [
+        ("我们明天去看电影", "我们明天去看电因。", {}, "cer", 1 / 8),
+        ("开灯", "开等", {}, "cer", 1 / 2),
+        ("我们 明天 去", "我们明天区", {}, "cer", 1 / 5),
+        ("我们 明天 去", "我们 明天 区", {}, "wer", 1 / 3),
+        ("an apple", "A napple.", {"characters": True}, "cer", 2 / 8),
+    ],
+)
+def test_character_errors(tmp_path, lm, ref, guess, options, metric, rate):
+    path = written(tmp_path / "n.jsonl", [utterance(ref, guess)] * 2)
+    found = measured("rescoring", lm, path=path, **options)
+    assert found[metric] == rate and found.keys() & {"wer", "cer"} == {metric}
+
+
+def test_costs_are_read_as_costs_or_refused(tmp_path, lm):
+    def errors(scores, **options):
+        records = [utterance("d0 n0", "d0 n0", "d0 n1", "d1 n1", scores=scores)] * 12
+        path = written(tmp_path / "n.jsonl", records)
+        return measured("rescoring", lm, path=path, **options)["wer_no_model"]
+
+    assert errors([810, 820, 830]) == errors([830, 820, 810]) == errors([-1, -3, -2]) == 0
+    assert errors([810, 820, 830], costs=False) == 1
+    for unclear in [-30, -20, -10], [810, 830, 820]:
+        assert errors(unclear, costs=True) == 0
+        with pytest.raises(lmcore.InputError, match="--costs"):
+            errors(unclear)
+
+
+def test_the_search_follows_the_scale_of_the_scores(tmp_path, lm):
+    def found(scale):
+        records = list(utterances(LINES))
+        for hypothesis in (each for record in records for each in record["hyps"]):
+            hypothesis["am"] *= scale
+        return measured("rescoring", lm, path=written(tmp_path / "n.jsonl", records))
+
+    usual = found(1)
+    for scale in 2**-20, 2**14:
+        scaled = found(scale)
+        assert scaled["wer"] == usual["wer"]
+        assert scaled["lm_weight"] == pytest.approx(scale * usual["lm_weight"], rel=1e-3)
+
+
+def test_the_edge_of_the_grid_is_no_optimum(tmp_path, lm):
+    """The right guess is behind by ever larger margins, so a larger weight always does better."""
+    gaps = [1] * 50 + [1.3**n for n in range(45)]
+    records = [utterance("d0 n0 v0", "v0 d0 d0", "d0 n0 v0", scores=[0, -gap]) for gap in gaps]
+    found = measured("rescoring", lm, path=written(tmp_path / "n.jsonl", records))
+    assert found["lm_weight"] is found["word_bonus"] is None
+    totals = np.ones((38, 51), int)
+    totals[-2:] = 0
+    assert best_point(totals) == (36, 25)
+
+
+def test_lists_in_other_layouts(tmp_path, lm):
+    records = list(utterances(LINES))
+    expected = measured("rescoring", lm, path=written(tmp_path / "n.jsonl", records))
+    rows = [
+        "u{}\t{}\t{text}\t{am}".format(n, "" if rank else each["ref"], **each["hyps"][rank])
+        for rank in range(4)
+        for n, each in enumerate(records)
+    ]
+    (path := tmp_path / "n.tsv").write_text("\n".join(["utt\ttruth\tguess\tscore", *rows]))
+    names = {"ref_field": "truth", "text_field": "guess", "score_field": "score"}
+    assert measured("rescoring", lm, path=path, id_field="utt", **names) == expected
+    with pytest.raises(lmcore.InputError, match=r"--id-field.*utt"):
+        measured("rescoring", lm, path=path, **names)
+
+    for each in records:
+        hyps = each.pop("hyps")
+        each["asr"] = {key: [hypothesis[key] for hypothesis in hyps] for key in ("text", "am")}
+    path, names = written(tmp_path / "n.jsonl", records), {"hyps_field": "asr.text"}
+    assert measured("rescoring", lm, path=path, score_field="asr.am", **names) == expected
+
+
+@pytest.mark.parametrize(
+    ("content", "options"),
+    [
+        ("a,b,kind\n{0},{1},x", {"good_field": "a", "bad_field": "b", "paradigm_field": "kind"}),
+        (
+            ",0,1,2,3\n0,p,x,{1},0\n1,p,x,{0},1",
+            {"sentence_field": "2", "label_field": "3", "paradigm_field": "1"},
+        ),
+        ("x,{0}\nx,{1}", {"sentence_field": "2", "paradigm_field": "1", "header": False}),
+    ],
+)
+def test_pairs_in_tables(tmp_path, lm, content, options):
+    (path := tmp_path / "p.csv").write_text(content.format("d0 n0 v0", "v0 d0 d0"))
+    found = measured("minimal-pairs", lm, path=path, **options)
+    assert found["pairs"] == found["pair_accuracy.x"] == 1
 
 
 @pytest.mark.parametrize(

@@ -1,1 +1,1 @@
-"""Word errors after a model has rescored a recogniser's n-best lists."""
+"""Error rates after a model has rescored a recogniser's n-best lists."""

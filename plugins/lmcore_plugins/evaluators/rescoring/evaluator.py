@@ -6,140 +6,174 @@ The weight and the bonus are those of a grid that make the fewest errors on othe
 """
 
 import math
+from dataclasses import replace
 from functools import cached_property
-from itertools import product
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
-import scipy
 from pydantic import Field, model_validator
 
 from lmcore import Evaluator, InputError, Model, hookimpl
-from lmcore.toolkit import InputPath, Preprocessor
+from lmcore.toolkit import InputPath, Preprocessor, logger
 
-from .nbest import NBest
+from .grid import Grid, best_point
+from .nbest import Counted, NBest, are_costs
+from .reading import Layout
+from .units import is_unspaced
 
-# Wide, since recognisers differ in the scale of their scores: CTC wants about 0.5, and HMMs 10.
-WEIGHTS = np.append(0, np.geomspace(1 / 32, 32, 31))
-_BONUS_SIZES = np.geomspace(1 / 4, 64, 17)
-BONUSES = np.concatenate([-_BONUS_SIZES[::-1], [0], _BONUS_SIZES])
 _LEAST_LOG10 = -1e6  # in place of a probability of 0, which a weight of 0 could not cancel
 
 
+class _Choice(NamedTuple):
+    places: np.ndarray
+    """Of each utterance's winning hypothesis."""
+    optimum: tuple[float, float] | None
+    """The weight and the bonus for new speech."""
+    counted: Counted
+
+
 class Rescoring(Evaluator):
-    """The word error rate after the model rescores a speech recogniser's n-best lists.
+    """The word or character error rate after the model rescores a recogniser's n-best lists.
 
     Beside `wer` stand `wer_no_model` (the best acoustic score), `wer_first` (the first of each
-    list) and `wer_oracle` (the fewest errors). `lm_weight` and `word_bonus` are for use on new
-    speech: with no `valid`, they are tuned on all the utterances.
+    list) and `wer_oracle` (the fewest errors); so too for `cer`. `lm_weight` and `word_bonus` are
+    for use on new speech: with no `valid`, they are tuned on all the utterances.
     """
 
     name = "rescoring"
-    headings: ClassVar = {"wer": "WER"}
+    headings: ClassVar = {"wer": "WER", "cer": "CER"}
     untested = ("lm_weight", "word_bonus")
 
     path: InputPath
-    """JSON Lines: for each utterance, `ref` and a list `hyps` of `text` and `am`, a natural log."""
+    """JSON Lines, Parquet, CSV or TSV, with a record for each utterance or each hypothesis."""
     valid: InputPath | None = None
     """The lists of other utterances, to tune on. Without it, `path` is cross-validated."""
     folds: int = Field(10, ge=2, le=1000)
     """Cross-validation cuts the file into this many runs, and tunes for each on the others."""
+    characters: bool | None = None
+    """Give `cer` in place of `wer`. By default, for text with no spaces between its words."""
+    costs: bool | None = None
+    """Whether lower scores are better. By default the order of the lists decides."""
+    ref_field: str = Layout.ref
+    """The field with the true words."""
+    hyps_field: str = Layout.hyps
+    """The field with an utterance's list of hypotheses."""
+    text_field: str = Layout.text
+    """The field with a hypothesis's words."""
+    score_field: str = Layout.score
+    """The field with a hypothesis's acoustic score."""
+    id_field: str = Layout.id
+    """The field that names the utterance. It groups records that hold one hypothesis each."""
+    encoding: str = Layout.encoding
+    """The encoding of the files."""
 
     @model_validator(mode="after")
     def _read_before_training(self) -> Self:
-        lists, tuning = self._lists
-        if tuning is None and len(lists.starts) < 2:
+        lists, tuning = self._files[0], self._files[-1]
+        if not self.valid and len(lists.starts) < 2:
             raise InputError(f"{self.path} has one utterance, so there is no other to tune on")
-        if tuning is not None and 2 * len(_shared(lists, tuning)) > len(lists.starts):
+        if self.valid and 2 * len(_shared(lists, tuning)) > len(lists.starts):
             raise InputError(
                 f"{self.valid} holds most of the utterances of {self.path}, so tuning on it would "
                 "flatter the model. Leave it out, to cross-validate."
             )
+        if self.characters is False and self.rate == "cer":
+            raise InputError(
+                f"{self.path} has no spaces between its words, so word errors cannot be counted. "
+                "Give --characters (characters = true), or segment it first."
+            )
         return self
 
     @cached_property
-    def _lists(self) -> tuple[NBest, NBest | None]:
-        lists = NBest.read(self.path, needs_references=self.valid is None)
-        return lists, NBest.read(self.valid) if self.valid else None
+    def _files(self) -> list[NBest]:
+        """The lists of `path`, then any of `valid`. Higher scores are better."""
+        names = self.ref_field, self.hyps_field, self.text_field, self.score_field, self.id_field
+        layout = Layout(*names, self.encoding)
+        files = [layout.read(self.path, needs_references=self.valid is None)]
+        if self.valid:
+            files.append(layout.read(self.valid))
+        costs = are_costs(files, self.score_field) if self.costs is None else self.costs
+        return [replace(each, acoustic=-each.acoustic) for each in files] if costs else files
+
+    @cached_property
+    def rate(self) -> str:
+        """The main metric: `wer` or `cer`."""
+        sides = (side for each in self._files for side in (each.references, each.sentences.strings))
+        return "cer" if self.characters or any(map(is_unspaced, sides)) else "wer"
 
     def has_references(self) -> bool:
         """Whether errors can be counted. With `valid`, `path` may be new speech with no `ref`."""
-        return bool(self._lists[0].reference_lengths.any())
+        return self._files[0].has_references()
 
     def transcripts(self, model: Model, preprocessor: Preprocessor) -> list[dict[str, Any]]:
         """The `id` of each utterance, and the `transcript` that is chosen for it."""
-        lists, chosen = self._lists[0], self._chosen(model, preprocessor)[0]
+        lists, chosen = self._files[0], self._choose(model, preprocessor).places
         return [
             {"id": name, "transcript": lists.sentences.strings[at]}
             for name, at in zip(lists.ids, chosen.tolist(), strict=True)
         ]
 
-    def _chosen(
-        self, model: Model, preprocessor: Preprocessor
-    ) -> tuple[np.ndarray, tuple[int, int]]:
-        """The place of each utterance's winning hypothesis, and the grid's point for new speech."""
-        lists, tuning = self._lists
-        best, count = best_on_grid(lists, model, preprocessor), len(lists.starts)
-        if tuning is not None:
-            point = best_point(tuning.errors[best_on_grid(tuning, model, preprocessor)].sum(axis=2))
-            return best[point], point
-        errors = lists.errors[best]
-        totals, chosen = errors.sum(axis=2), np.empty(count, int)
-        for fold in np.array_split(np.arange(count), min(self.folds, count)):
-            chosen[fold] = best[best_point(totals - errors[:, :, fold].sum(axis=2))][fold]
-        return chosen, best_point(totals)
+    def _choose(self, model: Model, preprocessor: Preprocessor) -> _Choice:
+        files = self._files  # the last is tuned on
+        logs = [_logs(each, model, preprocessor) for each in files]
+        counted = [each.counted(preprocessor.language, self.rate == "cer") for each in files]
+        grid = Grid.around(files[-1], logs[-1])
+        winners = grid.winners(files[-1], logs[-1], counted[-1].lengths)
+        errors = counted[-1].errors[winners]
+        totals = errors.sum(axis=2)
+        point = best_point(totals)
+        if self.valid:
+            weight, bonus = grid.weights[point[0]], grid.bonuses[point[1]]
+            lists = files[0]
+            places = lists.best(lists.acoustic + weight * logs[0] + bonus * counted[0].lengths)
+        else:
+            count = len(files[0].starts)
+            places = np.empty(count, int)
+            for fold in np.array_split(np.arange(count), min(self.folds, count)):
+                places[fold] = winners[best_point(totals - errors[:, :, fold].sum(axis=2))][fold]
+        if (optimum := grid.optimum(point)) is None:
+            logger.warning(
+                f"In {files[-1].sentences.name}, no weight and bonus are best: errors still fall "
+                f"where the model or the length all but drowns out '{self.score_field}'. Check "
+                "that it is the recogniser's score, and whether it is a cost (--costs)."
+            )
+        return _Choice(places, optimum, counted[0])
 
     def item_statistics(self, model: Model, preprocessor: Preprocessor) -> np.ndarray:
         if not self.has_references():
             raise InputError(
-                f"{self.path} has no ref, so there is no word error rate. To write the chosen "
-                "transcripts: lmcore rescore --output FILE"
+                f"{self.path} has no ref in '{self.ref_field}' (--ref-field), so there is no error "
+                "rate. To write the chosen transcripts: lmcore rescore --output FILE"
             )
-        lists, (chosen, (weight, bonus)) = self._lists[0], self._chosen(model, preprocessor)
+        lists, (chosen, optimum, counted) = self._files[0], self._choose(model, preprocessor)
         return np.column_stack(
             [
-                lists.reference_lengths,
-                lists.errors[chosen],
-                lists.errors[lists.best(lists.acoustic)],
-                lists.errors[lists.starts],
-                np.minimum.reduceat(lists.errors, lists.starts),
-                np.tile([1, WEIGHTS[weight], BONUSES[bonus]], (len(chosen), 1)),
+                counted.reference_lengths,
+                counted.errors[chosen],
+                counted.errors[lists.best(lists.acoustic)],
+                counted.errors[lists.starts],
+                np.minimum.reduceat(counted.errors, lists.starts),
+                np.tile([1, optimum is not None, *(optimum or (0.0, 0.0))], (len(chosen), 1)),
             ]
         )
 
     def summary(self, sums: np.ndarray) -> dict[str, float | None]:
-        words, *errors, utterances, weights, bonuses = sums.tolist()
-        names = "wer", "wer_no_model", "wer_first", "wer_oracle"
+        size, *errors, utterances, tuned, weights, bonuses = sums.tolist()
+        names = [self.rate + ending for ending in ("", "_no_model", "_first", "_oracle")]
+        unit = "character" if self.rate == "cer" else "word"
         return {
-            **{name: n / words if words else None for name, n in zip(names, errors, strict=True)},
-            "lm_weight": round(weights / utterances, 4),
-            "word_bonus": round(bonuses / utterances, 4),
-            "word_errors": int(errors[0]),
-            "reference_words": int(words),
+            **{name: n / size if size else None for name, n in zip(names, errors, strict=True)},
+            "lm_weight": float(f"{weights / tuned:.4g}") if tuned else None,
+            "word_bonus": float(f"{bonuses / tuned:.4g}") if tuned else None,
+            f"{unit}_errors": int(errors[0]),
+            f"reference_{unit}s": int(size),
             "utterances": int(utterances),
         }
 
 
-def best_on_grid(lists: NBest, model: Model, preprocessor: Preprocessor) -> np.ndarray:
-    """The place of the winning hypothesis for each weight, each bonus and each utterance."""
-    logs = math.log(10) * np.maximum(lists.sentences.log10(model, preprocessor), _LEAST_LOG10)
-    best = np.empty((len(WEIGHTS), len(BONUSES), len(lists.starts)), np.int32)
-    for (row, weight), (column, bonus) in product(enumerate(WEIGHTS), enumerate(BONUSES)):
-        scores = lists.acoustic + weight * logs + bonus * lists.lengths
-        best[row, column] = lists.best(scores)
-    return best
-
-
-def best_point(totals: np.ndarray) -> tuple[int, int]:
-    """The point of the grid with the fewest errors.
-
-    Ties are common. They go to the point whose neighbours do best, and then to the one that
-    changes the recogniser's scores least.
-    """
-    nearby = scipy.ndimage.convolve(totals, np.ones((3, 3), int), mode="nearest")
-    size = WEIGHTS[:, None] + np.abs(BONUSES)
-    best = np.lexsort([size.ravel(), nearby.ravel(), totals.ravel()])[0]
-    return divmod(int(best), len(BONUSES))
+def _logs(lists: NBest, model: Model, preprocessor: Preprocessor) -> np.ndarray:
+    """ln P of each hypothesis."""
+    return math.log(10) * np.maximum(lists.sentences.log10(model, preprocessor), _LEAST_LOG10)
 
 
 def _shared(first: NBest, second: NBest) -> set[tuple[str, float]]:

@@ -1,16 +1,28 @@
-"""N-best lists: each utterance's hypotheses, with their acoustic scores and their word errors."""
+"""N-best lists: each utterance's hypotheses, with their acoustic scores and their errors."""
 
-import unicodedata
+from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import Path
-from typing import Any, Self
+from typing import Any, NamedTuple
 
 import numpy as np
+import scipy
 
 from lmcore import InputError
-from lmcore.toolkit import Sentences, json_records
+from lmcore.toolkit import Sentences, logger
 
-_EXAMPLE = '{"ref": "the cat", "hyps": [{"text": "the cap", "am": -3.2}, ...]}'
+from . import units
+
+_CHANCE = 0.001  # lists in no particular order rise as steadily less often than this
+
+
+class Counted(NamedTuple):
+    """What the lists hold, once they are normalised."""
+
+    lengths: np.ndarray
+    """The words of each hypothesis."""
+    errors: np.ndarray
+    """The fewest substitutions, insertions and deletions that turn each into its reference."""
+    reference_lengths: np.ndarray
 
 
 @dataclass(frozen=True)
@@ -19,68 +31,71 @@ class NBest:
 
     sentences: Sentences
     acoustic: np.ndarray
-    """The recogniser's score of each, as a natural logarithm."""
-    lengths: np.ndarray
-    """The words of each."""
-    errors: np.ndarray
-    """The fewest substitutions, insertions and deletions that turn each into its reference."""
+    """The recogniser's score of each."""
     starts: np.ndarray
     """For each utterance, where its hypotheses start."""
-    reference_lengths: np.ndarray
+    references: list[str]
+    """Empty strings for new speech."""
     ids: list[Any]
     """Each utterance's `id`, or else its number from 1."""
 
-    @classmethod
-    def read(cls, path: Path, needs_references: bool = True) -> Self:
-        """Unless it `needs_references`, the file may have no `ref` at all, as for new speech."""
+    @property
+    def sizes(self) -> np.ndarray:
+        return np.diff(self.starts, append=len(self.acoustic))
+
+    def has_references(self) -> bool:
+        return any(units.words(reference, None) for reference in self.references)
+
+    def counted(self, language: str | None, characters: bool) -> Counted:
+        """Errors are counted on words, or else on `characters`."""
         from rapidfuzz.distance import Levenshtein
 
-        texts, rows, starts, reference_lengths = list[str](), [], [], []
-        ids: list[Any] = []
-        for where, record in json_records(path):
-            if not ids:
-                needs_references |= "ref" in record
-            if not needs_references:
-                if "ref" in record:
-                    raise InputError(f"{where}: this utterance has a ref, but the first has none")
-                record["ref"] = ""
-            ids.append(record.get("id", len(ids) + 1))
-            hypotheses = record.get("hyps")
-            if not (isinstance(record.get("ref"), str) and isinstance(hypotheses, list)):
-                raise InputError(f"{where}: an utterance needs ref and hyps, as in {_EXAMPLE}")
-            reference = _words(record["ref"])
-            starts.append(len(texts))
-            reference_lengths.append(len(reference))
-            for each in hypotheses or [{"text": "", "am": 0}]:  # the recogniser heard nothing
-                if not _is_hypothesis(each):
-                    raise InputError(
-                        f"{where}: a hypothesis needs text and a finite number am, as in {_EXAMPLE}"
-                    )
-                words = _words(each["text"])
-                texts.append(each["text"])
-                rows.append((each["am"], len(words), Levenshtein.distance(reference, words)))
-        if needs_references and not any(reference_lengths):
-            raise InputError(f"{path}: no ref has any words, so there is no word error rate")
-        acoustic, lengths, errors = np.array(rows, float).T
-        sentences = Sentences(texts, path.name)
-        errors = errors.astype(np.int32)
-        return cls(
-            sentences, acoustic, lengths, errors, np.array(starts), np.array(reference_lengths), ids
-        )
+        def cut(text: str) -> Any:
+            words = units.words(text, language)
+            return units.characters(words) if characters else words
+
+        references = [cut(text) for text in self.references]
+        owners = np.repeat(np.arange(len(references)), self.sizes).tolist()
+        lengths, errors = [], []
+        for owner, hypothesis in zip(owners, map(cut, self.sentences.strings), strict=True):
+            lengths.append(units.length(hypothesis) if characters else len(hypothesis))
+            errors.append(Levenshtein.distance(references[owner], hypothesis))
+        sizes = np.array([len(reference) for reference in references])
+        return Counted(np.array(lengths, float), np.array(errors, np.int32), sizes)
 
     def best(self, scores: np.ndarray) -> np.ndarray:
         """For each utterance, the place of its highest-scoring hypothesis: in a tie, the first."""
-        sizes = np.diff(self.starts, append=len(scores))
-        best = np.flatnonzero(scores == np.repeat(np.maximum.reduceat(scores, self.starts), sizes))
+        highest = np.repeat(np.maximum.reduceat(scores, self.starts), self.sizes)
+        best = np.flatnonzero(scores == highest)
         return best[np.searchsorted(best, self.starts)]
 
+    def spread(self, scores: np.ndarray) -> float:
+        """The median range of the scores in a list, among the lists in which they differ."""
+        ranges = np.maximum.reduceat(scores, self.starts) - np.minimum.reduceat(scores, self.starts)
+        return float(np.median(ranges[ranges > 0])) if ranges.any() else 1.0
 
-def _words(text: str) -> list[str]:
-    """Words as errors are counted on them: case and Unicode form make no difference."""
-    return unicodedata.normalize("NFC", text).casefold().split()
 
-
-def _is_hypothesis(written: Any) -> bool:
-    if not (isinstance(written, dict) and isinstance(written.get("text"), str)):
+def are_costs(files: Sequence[NBest], field: str) -> bool:
+    """Whether lower scores are better, given that recognisers list their best guesses first."""
+    lists = [
+        each for file in files for each in np.split(file.acoustic, file.starts[1:]) if np.ptp(each)
+    ]
+    if not lists:
         return False
-    return type(written.get("am")) in (int, float) and abs(written["am"]) < 1e300
+    name, steps = files[0].sentences.name, np.concatenate([np.diff(each) for each in lists])
+    if steps.min() < 0:  # a recogniser may have sorted by a sum, of which this score is one term
+        rises, trials = sum(each[0] < np.median(each) for each in lists), len(lists)
+    elif min(each[0] for each in lists) >= 0:  # so they are not log probabilities
+        logger.warning(
+            f"In {name}, '{field}' is never negative and rises down every list, so it is read as "
+            "a cost: lower is better. --costs says so, and --no-costs says that higher is better."
+        )
+        return True
+    else:
+        rises = trials = np.count_nonzero(steps)
+    if scipy.special.bdtrc(rises - 1, trials, 0.5) < _CHANCE:
+        raise InputError(
+            f"In {name}, '{field}' tends to rise down the lists, as a cost does. If lower is "
+            "better, give --costs (costs = true). If higher is, give --no-costs (costs = false)."
+        )
+    return False
