@@ -92,7 +92,7 @@ def are_costs(files: Sequence[NBest], field: str) -> bool:
         )
         return True
     else:
-        rises = trials = np.count_nonzero(steps)
+        rises = trials = int(np.count_nonzero(steps))
     if scipy.special.bdtrc(rises - 1, trials, 0.5) < _CHANCE:
         raise InputError(
             f"In {name}, '{field}' tends to rise down the lists, as a cost does. If lower is "
