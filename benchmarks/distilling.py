@@ -59,7 +59,7 @@ def novels(root: Path, work: Path) -> None:
 def command(root: Path, work: Path) -> None:
     """From ptb's text to an 8-bit trie, by lmcore and by KenLM. `query` scores both."""
     train, valid, test = (root / "ptb" / f"{part}.txt" for part in ("train", "valid", "test"))
-    ours, theirs, arpa = work / "ours.klm", work / "kenlm.klm", work / "kenlm.arpa"
+    ours, theirs, arpa = work / "ours.bin", work / "kenlm.bin", work / "kenlm.arpa"
     options = "--smoother", "distilled", "--set", "size=460000", "--quantize", 8
     done = run(*LMCORE, "train", train, "--valid", valid, "-o", 5, *options, "--save", ours)
     print(f"  lmcore: {ours.stat().st_size / 1e6:.2f} MB, {query(ours, test)[0]:.1f}, {done}")
@@ -96,7 +96,7 @@ def speech(root: Path, work: Path) -> None:
     for size in SPEECH_SIZES:
         found = []
         for name, lm in both(source, size, said).items():
-            lm.save(path := work / f"{name}.{size}.klm", quantize=8)
+            lm.save(path := work / f"{name}.{size}.bin", quantize=8)
             found.append(errors(path, list(lm.vocabulary)[3:]))
             print(f"    {name}, {path.stat().st_size / 1e6:.1f} MB: {rate(found[-1])}", flush=True)
         print(f"    distilled less Kneser-Ney: {rate(found[1] - found[0])}", flush=True)

@@ -113,7 +113,7 @@ def _check_binary(model: KenLMBinary, tolerance: float, found: Findings) -> None
     layout = model.layout
     if model.order > USUAL_ORDER:
         found.kenlm.append(_too_high(model.order))
-    if not layout.hashed:
+    if not layout.hashed and layout.has_words:
         table = model.as_backoff()  # which reads every entry, and refuses a damaged one
         if not layout.quantized:
             _check_sums(*with_suffixes(table), tolerance, found)
@@ -127,7 +127,7 @@ def _check_binary(model: KenLMBinary, tolerance: float, found: Findings) -> None
         right = abs(sums - 1).mean() <= max(MEAN_SUM - 1, tolerance)
         reason = f"It is quantised, so its sums may be {MEAN_SUM - 1:.0%} off on average."
     else:
-        right, reason = abs(sums - 1).max() <= tolerance, "A probing file lists no n-grams."
+        right, reason = abs(sums - 1).max() <= tolerance, "The file lists no n-grams."
     (found.notes if right else found.faults).append(f"{reason} {seen}")
 
 

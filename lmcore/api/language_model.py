@@ -346,14 +346,22 @@ class LanguageModel(Stored, kind="language-model"):
                     return
             yield " ".join([words[number] for number in ids])
 
-    def save(self, path: PathLike, *, quantize: int | None = None, force: bool = False) -> None:
+    def save(
+        self,
+        path: PathLike,
+        *,
+        quantize: int | None = None,
+        force: bool = False,
+        comments: bool = True,
+    ) -> None:
         """Write the format that the name asks for.
 
         `.arpa`, compressed or not, is ARPA. `.bin`, `.binary` and `.klm` are KenLM's probing file,
         or with `quantize` its trie with that many bits a value. Any other name gets a native file.
-        Replacing a file that is not a model needs `force`.
+        Replacing a file that is not a model needs `force`. With `comments=False`, an ARPA file
+        starts with `\\data\\`, as NeMo needs, and so holds no text settings.
         """
-        save_model(self, path, quantize, force=force)
+        save_model(self, path, quantize, force=force, comments=comments)
 
     def __reduce_ex__(self, protocol: Any) -> Any:
         # A loaded model is pickled as its path, so that processes share the file's memory.

@@ -14,6 +14,7 @@ from lmcore.components.registry import installed
 from lmcore.components.unknown_words import TextModel
 from lmcore.formats.kenlm.layout import MOST_BITS
 from lmcore.formats.kenlm.model import KenLMBinary
+from lmcore.formats.markers import Markers
 from lmcore.model import Model
 from lmcore.ngrams.backoff import BackoffModel
 from lmcore.storage import container
@@ -31,14 +32,22 @@ Contents = tuple[Model, Preprocessor, dict[str, Any]]
 """The fields of a `LanguageModel`."""
 
 
+class Writing(NamedTuple):
+    """How to write a model. Each format takes what applies to it."""
+
+    bits: int | None
+    workspace: Workspace | None
+    comments: bool
+
+
 class Format(NamedTuple):
     """A format of model file. `read` gets a `Snapshot` if it is `mapped`, and otherwise a path."""
 
     mapped: bool
     read: Callable[[Any, str, bool], Contents]
     """Takes the file, its encoding, and whether to compare checksums."""
-    write: Callable[[Any, PathLike, int | None, Workspace | None], None]
-    """Takes a `LanguageModel`, a path, the bits to quantise to, and a bound on memory."""
+    write: Callable[[Any, PathLike, Writing], None]
+    """Takes a `LanguageModel`, a path, and how to write."""
 
 
 def _read_native(file: Snapshot, encoding: str, verify: bool) -> Contents:
@@ -48,9 +57,9 @@ def _read_native(file: Snapshot, encoding: str, verify: bool) -> Contents:
     return lm.model, lm.preprocessor, lm.recipe
 
 
-def _write_native(lm: Any, path: PathLike, bits: int | None, space: Workspace | None) -> None:
+def _write_native(lm: Any, path: PathLike, how: Writing) -> None:
     model = lm.model
-    if isinstance(model, KenLMBinary) and not model.layout.hashed:
+    if isinstance(model, KenLMBinary) and not model.layout.hashed and model.layout.has_words:
         model = model.as_backoff()
     container.write(path, replace(lm, model=model, recipe=without_folders(lm.recipe)))
 
@@ -59,30 +68,49 @@ def _read_arpa(path: PathLike, encoding: str, verify: bool) -> Contents:
     from lmcore.formats.arpa.reader import read_arpa
 
     with unchanged(path):
-        return *read_arpa(path, encoding), {"imported": Path(path).name}
+        model, preprocessor, markers = read_arpa(path, encoding)
+    return model, preprocessor, _imported(path, markers)
 
 
-def _write_arpa(lm: Any, path: PathLike, bits: int | None, space: Workspace | None) -> None:
+def _imported(path: PathLike, markers: Markers) -> dict[str, Any]:
+    """The recipe of a model from another tool's format."""
+    return {"imported": Path(path).name} | ({"markers": markers} if markers else {})
+
+
+def _tell_flags(lm: Any, path: PathLike, cause: str) -> None:
+    if flags := " ".join(lm.preprocessor.flags()):
+        logger.warning(f"{cause} cannot hold text settings. Score {path} with: {flags}")
+
+
+def _write_arpa(lm: Any, path: PathLike, how: Writing) -> None:
     from lmcore.formats.arpa.writer import write_arpa
 
-    write_arpa(BackoffModel.of(lm.model), path, lm.preprocessor, space)
+    table, markers = BackoffModel.of(lm.model), lm.recipe.get("markers")
+    write_arpa(table, path, lm.preprocessor, how.workspace, markers, how.comments)
+    if not how.comments:
+        _tell_flags(lm, path, "An ARPA file without comments")
 
 
 def _read_kenlm(file: Snapshot, encoding: str, verify: bool) -> Contents:
     model = KenLMBinary(file.data, file.path.name, encoding)
     if not model.predicts_end:
         logger.warning(f"{file.name} has no </s>, so the ends of sentences are not scored")
+    if model.escaped_bytes:
+        logger.warning(
+            f"Some words of {file.name} are not in {encoding}, so no text matches them. If the "
+            "file is in another encoding, name it to `lmcore convert --encoding`."
+        )
     # If the file lists a word in two Unicode forms, composing accents would hide one of them.
-    preprocessor = Preprocessor(normalize=not model.vocabulary.has_twins())
-    return model, preprocessor, {"imported": Path(file.name).name}
+    # A file that lists no words may have either form, so its text is left as it is.
+    normalize = model.vocabulary.listed and not model.vocabulary.has_twins()
+    return model, Preprocessor(normalize=normalize), _imported(file.name, model.markers)
 
 
-def _write_kenlm(lm: Any, path: PathLike, bits: int | None, space: Workspace | None) -> None:
+def _write_kenlm(lm: Any, path: PathLike, how: Writing) -> None:
     from lmcore.formats.kenlm.writer import write_kenlm
 
-    write_kenlm(BackoffModel.of(lm.model), path, bits, space)
-    if flags := " ".join(lm.preprocessor.flags()):
-        logger.warning(f"A KenLM binary cannot hold text settings. Score {path} with: {flags}")
+    write_kenlm(BackoffModel.of(lm.model), path, how.bits, how.workspace, lm.recipe.get("markers"))
+    _tell_flags(lm, path, "A KenLM binary")
 
 
 FORMATS = {
@@ -119,8 +147,9 @@ def save_model(
     quantize: int | None,
     workspace: Workspace | None = None,
     force: bool = False,
+    comments: bool = True,
 ) -> None:
     """`lm.save`, within the memory bound of the workspace that the model was trained in."""
     write = FORMATS[format_to_write(path, quantize, force=force)].write
     with made_from(mapped_files(lm)):
-        write(lm, path, quantize and int(quantize), workspace)
+        write(lm, path, Writing(quantize and int(quantize), workspace, comments))

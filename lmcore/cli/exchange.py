@@ -27,6 +27,9 @@ def convert(
         Argument(metavar="OUT", help="NAME.lm; NAME.arpa, compressed or not; NAME.bin for KenLM."),
     ],
     quantize: o.Quantize = None,
+    comments: Annotated[
+        bool, Option(help="Keep text settings as comments in ARPA. NeMo needs --no-comments.")
+    ] = True,
     encoding: ArpaEncoding = "utf-8",
 ) -> None:
     """Convert a model between ARPA, KenLM's binaries and the native format.
@@ -36,7 +39,8 @@ def convert(
     """
     flags.format_to_write(out, quantize, [model])
     with showing_progress():
-        flags.load_to_save(model, encoding=encoding, copy=False).save(out, quantize=quantize)
+        lm = flags.load_to_save(model, encoding=encoding, copy=False)
+        lm.save(out, quantize=quantize, comments=comments)
 
 
 @command()

@@ -134,7 +134,9 @@ def _spelling_log10(text: Corpus, places: np.ndarray) -> np.ndarray:
     wanted[ids] = True
     wanted[UNK] = False
     costs = np.zeros(len(wanted))
-    if wanted.any():
+    if not text.vocabulary.listed:  # there are no words to learn spelling from
+        costs[wanted] = np.nan
+    elif wanted.any():
         spelling, starts = original.vocabulary.spelling()
         words = spelling[np.repeat(wanted, np.diff(starts))].tobytes().decode()
         costs[wanted] = speller_of(text.vocabulary).log10(words)

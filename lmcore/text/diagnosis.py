@@ -85,7 +85,10 @@ def unknown_word_warning(
         return found if hardly_known else None
 
     tried = {word: words[word] for word in nlargest(_MOST_TRIED, words, key=words.__getitem__)}
-    cause = _symptom(tried, vocabulary, preprocessor) or _repairs(tried, vocabulary, preprocessor)
+    cause = None
+    if vocabulary.listed:
+        evidence = tried, vocabulary, preprocessor
+        cause = _symptom(*evidence) or _repairs(*evidence)
     rate = unknown / tokens
     if not cause and expected_rate is None and rate < _ALARMING_RATE:
         return None

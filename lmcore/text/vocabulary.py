@@ -44,6 +44,9 @@ class Vocabulary(Stored, kind="vocabulary"):
     written: np.ndarray | None = None
     new_share: float = 0.0
 
+    listed = True
+    """False if the words can only be looked up, as in a KenLM binary that holds only hashes."""
+
     def __post_init__(self) -> None:
         super().__post_init__()
         require(self.text, np.uint8, None)
@@ -147,7 +150,9 @@ class Vocabulary(Stored, kind="vocabulary"):
 
     def same_words(self, other: "Vocabulary") -> bool:
         """Whether the two hold the same words, under any ids."""
-        return self is other or (len(self) == len(other) and set(self.words) == set(other.words))
+        if self is other or len(self) != len(other) or not (self.listed and other.listed):
+            return self is other
+        return set(self.words) == set(other.words)
 
     def __len__(self) -> int:
         return self._size

@@ -15,9 +15,10 @@ from lmcore.base.progress import progress
 from lmcore.base.threads import cores, parallel_map, stream_map
 from lmcore.formats.arpa.entries import Entries, parse_entries, why_no_entry
 from lmcore.formats.arpa.sections import Remarks, Sections, byte_blocks, quote
-from lmcore.formats.arpa.settings import read_settings
+from lmcore.formats.arpa.settings import NO_END, read_settings
 from lmcore.formats.arpa.words import Words
 from lmcore.formats.arpa.writer import LOG_ZERO
+from lmcore.formats.markers import Markers, markers_of
 from lmcore.ngrams.backoff import BackoffModel
 from lmcore.ngrams.editing import with_ngrams
 from lmcore.ngrams.trie import NONE, Trie
@@ -34,15 +35,17 @@ _MISSING = 2**32 - 1
 _NOISE = 1e-4  # a log10 probability this far above 0 is rounding
 
 
-def read_arpa(path: PathLike, encoding: str = "utf-8") -> tuple[BackoffModel, Preprocessor]:
-    """An ARPA file's model and text settings. A warning is logged for what is wrong with it."""
+def read_arpa(
+    path: PathLike, encoding: str = "utf-8"
+) -> tuple[BackoffModel, Preprocessor, Markers]:
+    """An ARPA file's model, text settings and markers. Its faults are logged as warnings."""
     model, remarks = parse_arpa(path, encoding)
     for warning in remarks.warnings:
         logger.warning(f"{display(path)} {warning}")
     preprocessor = read_settings(remarks.settings, path)
     if model.vocabulary.has_twins():  # composing accents would hide one of the two
         preprocessor = replace(preprocessor, normalize=False)
-    return model, preprocessor
+    return model, preprocessor, remarks.markers
 
 
 def parse_arpa(path: PathLike, encoding: str = "utf-8") -> tuple[BackoffModel, Remarks]:
@@ -93,7 +96,10 @@ class _Reader:
         self.words = Words(words, np.concatenate(lines), self.sections)
         absent = np.array([[-np.inf], [0]], np.float32)
         log10, backoff = np.concatenate([*values, absent], axis=1).take(self.words.places, axis=1)
+        self.remarks.markers = markers_of(log10[BOS], None)
         log10[BOS] = -np.inf
+        if NO_END in map(bytes.strip, self.remarks.settings):
+            log10[EOS], backoff[EOS] = -np.inf, 0
         return self._model(self.words.vocabulary, Trie.of_words(len(log10)), log10, backoff)
 
     def ngrams(self, model: BackoffModel, n: int) -> BackoffModel:
@@ -241,6 +247,7 @@ def _finished(model: BackoffModel, remarks: Remarks) -> BackoffModel:
         if (trie.words[trie.level(1).stop :] == EOS).any():
             log10[EOS] = LOG_ZERO
         else:
+            remarks.markers |= markers_of(0, log10[EOS])
             log10[EOS] = -np.inf
             remarks.warnings.append("has no </s>, so the ends of sentences are not scored")
     return BackoffModel(model.vocabulary, trie, log10, backoff)

@@ -33,6 +33,8 @@ class Remarks:
     counts: list[int] = field(default_factory=list)
     settings: list[bytes] = field(default_factory=list)
     """The lines before `\\data\\` that hold text settings."""
+    markers: dict[str, float] = field(default_factory=dict)
+    """As in `formats.markers`."""
 
 
 def other_encoding(path: PathLike, line: int) -> InputError:

@@ -14,6 +14,9 @@ from lmcore.storage.files import PathLike, display
 from lmcore.storage.kind import ARPA_SETTING
 from lmcore.text.preprocess import Preprocessor
 
+NO_END = ARPA_SETTING + b"ends false"
+"""Says that `</s>` is listed only because KenLM refuses an ARPA file without it."""
+
 _MODEL = "tokenizer_model"
 
 
@@ -32,6 +35,8 @@ def read_settings(lines: list[bytes], path: PathLike) -> Preprocessor:
     """The settings that `setting_lines` wrote."""
     parts: dict[str, list[bytes]] = defaultdict(list)
     for line in lines:
+        if line.strip() == NO_END:
+            continue
         name, _, value = line.removeprefix(ARPA_SETTING).strip().partition(b" ")
         parts[name.decode(errors="replace")].append(value)
     try:

@@ -9,8 +9,9 @@ from lmcore.base.errors import InputError
 from lmcore.base.kernels import kernel, prefetch
 from lmcore.base.progress import progress
 from lmcore.base.threads import blocks, cores, stream_map
-from lmcore.formats.arpa.settings import setting_lines
+from lmcore.formats.arpa.settings import NO_END, setting_lines
 from lmcore.formats.arpa.spellings import in_written_forms
+from lmcore.formats.markers import Markers, lacks_end, special_log10
 from lmcore.ngrams.backoff import BackoffModel
 from lmcore.ngrams.editing import suffix_links, with_suffixes
 from lmcore.ngrams.trie import NONE, Run, Trie
@@ -18,7 +19,7 @@ from lmcore.storage.files import PathLike
 from lmcore.storage.workspace import Workspace
 from lmcore.storage.writing import open_output
 from lmcore.text.preprocess import Preprocessor
-from lmcore.text.vocabulary import UNK
+from lmcore.text.vocabulary import EOS, UNK
 
 logger = logging.getLogger(__name__)
 
@@ -36,6 +37,8 @@ def write_arpa(
     path: PathLike,
     preprocessor: Preprocessor | None = None,
     workspace: Workspace | None = None,
+    markers: Markers | None = None,
+    comments: bool = True,
 ) -> None:
     """Every entry below the top order has its back-off column, which pyctcdecode needs."""
     if model.vocabulary.imported:  # only other tools leave suffixes out
@@ -54,6 +57,9 @@ def write_arpa(
         counts.append(0)
     if "<UNK>" in model.vocabulary.words:
         logger.warning("KenLM will take the word <UNK> for <unk>. Write <unk> in the text.")
+    special, no_end = special_log10(model, markers or {}), lacks_end(model, markers or {})
+    if no_end and not comments:
+        logger.warning(f"The model has no </s>, so {path} scores the end of a sentence as <unk>.")
 
     def lines(n: int, run: Run) -> tuple[int, np.ndarray]:
         nodes, contexts, sizes = run
@@ -62,6 +68,10 @@ def write_arpa(
         values[0] = model.log10[nodes]
         if n < trie.order:
             values[1] = model.backoff[nodes]
+        if n == 1:
+            values[0, words <= EOS] = special[words[words <= EOS]]
+            if no_end and trie.order > 1:
+                values[1, words == EOS] = model.backoff[:1]
         if not values.max() < np.inf:
             raise InputError("the model holds values that are not numbers, so it is damaged")
         room = lengths.take(contexts).sum(axis=1) @ sizes + lengths.take(words).sum()
@@ -70,7 +80,8 @@ def write_arpa(
 
     with open_output(path) as file, progress("Writing ARPA", sum(counts)) as advance:
         header = "".join(f"ngram {n}={count}\n" for n, count in enumerate(counts, 1))
-        file.write(setting_lines(preprocessor or Preprocessor()))
+        if comments:
+            file.write(setting_lines(preprocessor or Preprocessor()) + (NO_END + b"\n") * no_end)
         file.write(f"\\data\\\n{header}".encode())
         for n, count in enumerate(counts, 1):
             file.write(f"\n\\{n}-grams:\n".encode())

@@ -70,6 +70,8 @@ class Layout:
     backoff_bits: int = 0
     most_high_bits: int = 0
     """How many of a pointer's bits may move into the array of steps."""
+    has_words: bool = True
+    """If not, whatever follows the n-grams is ignored, such as the rest of a DeepSpeech scorer."""
 
     def __post_init__(self) -> None:
         self.hashed = self.variant < TRIE
@@ -96,8 +98,6 @@ class Layout:
             raise ValueError(f"it is of an unknown variant (type {variant}, version {version})")
         if not 2 <= order <= MAX_ORDER:
             raise ValueError(f"its order is {order}, and not from 2 to {MAX_ORDER}")
-        if not has_words:
-            raise ValueError("it does not hold its words. Build it without build_binary's -v")
         counts = struct.unpack(f"<{order}Q", _take(data, len(_START) + _PARAMETERS.size, 8 * order))
         if variant < TRIE and not 1 <= multiplier <= len(data):
             raise ValueError("its header is damaged")
@@ -109,23 +109,24 @@ class Layout:
             version, *bits = _take(data, layout.ngrams, 3)
             if version != QUANTIZER_VERSION or not 1 <= min(bits) <= max(bits) <= MOST_BITS:
                 raise ValueError("its quantisation is damaged, or of an unknown version")
-            layout = cls(variant, layout.counts, multiplier, *bits)
+            layout = cls(variant, layout.counts, multiplier, bits[0], bits[1])
         if variant >= ARRAY_TRIE and order > 2:
             version, most = _take(data, layout.levels[0].start // 8 + 16 * (counts[0] + 2), 2)
             if version:
                 raise ValueError("its pointer compression is damaged, or of an unknown version")
             layout = cls(variant, layout.counts, multiplier, bits[0], bits[1], most)
-        if layout.words >= len(data):
+        layout.has_words = has_words
+        if layout.words + has_words > len(data):
             raise ValueError(
-                f"{CUT_SHORT}: it has {len(data):,} bytes, and its header asks for over "
-                f"{layout.words:,}"
+                f"{CUT_SHORT}: it has {len(data):,} bytes, and its header asks for at least "
+                f"{layout.words + has_words:,}"
             )
         return layout
 
     def header(self) -> bytes:
         """The first bytes of a file with this layout."""
         order, version = len(self.counts), int(not self.hashed)
-        parameters = _PARAMETERS.pack(order, self.multiplier, self.variant, True, version)
+        parameters = _PARAMETERS.pack(order, self.multiplier, self.variant, self.has_words, version)
         counts = struct.pack(f"<{order}Q", *self.counts)
         return (_START + parameters + counts).ljust(self.hashes, b"\0")
 

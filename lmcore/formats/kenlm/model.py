@@ -14,16 +14,16 @@ from lmcore.base.kernels import bound
 from lmcore.base.threads import blocks, parallel_map
 from lmcore.formats.arpa.writer import LOG_ZERO
 from lmcore.formats.kenlm import search
-from lmcore.formats.kenlm.layout import CUT_SHORT, Layout, Level, distinct, word_hashes
+from lmcore.formats.kenlm.layout import Layout, Level
 from lmcore.formats.kenlm.unpacking import unpack
+from lmcore.formats.kenlm.words import HashedVocabulary, read_words
+from lmcore.formats.markers import markers_of
 from lmcore.ngrams.backoff import BackingOff, BackoffModel
 from lmcore.storage.stored import require
-from lmcore.text.vocabulary import BOS, EOS, SPECIAL, Vocabulary
+from lmcore.text.vocabulary import BOS, EOS
 
 _LEVEL = np.dtype([(name, np.int64) for name in Level._fields])
 _BLOCK = 1 << 16
-
-_SLOT = np.dtype([("hash", "<u8"), ("id", "<u4")])
 
 
 @dataclass(eq=False, repr=False)
@@ -45,12 +45,24 @@ class KenLMBinary(BackingOff, kind="kenlm-binary"):
         require(self.data, np.uint8, None)
         try:
             self.layout = Layout.read(self.data)
-            self.vocabulary, ids = read_words(self.data, self.layout, self.encoding)
+            words = read_words(self.data, self.layout, self.name, self.encoding)
         except ValueError as error:
             raise InputError(f"cannot read the KenLM binary {self.name}: {error}.") from None
+        self.vocabulary, ids, self.escaped_bytes = words
         self.order = len(self.layout.counts)
         self._file = self.data, np.array(list(map(tuple, self.layout.levels)), _LEVEL), ids
-        self.predicts_end = bool(ids[EOS]) and not self._unigrams(EOS, EOS + 1)[0] <= LOG_ZERO
+        self.predicts_end = bool(ids[EOS]) and self._can_end()
+        start, end = self._unigrams(BOS, EOS + 1)
+        self.markers = markers_of(start, end if ids[EOS] and not self.predicts_end else None)
+
+    def _can_end(self) -> bool:
+        """Whether `</s>` has a probability of its own, or after some word."""
+        if not self._unigrams(EOS, EOS + 1)[0] <= LOG_ZERO:
+            return True
+        pairs = np.full(2 * len(self.vocabulary), EOS, np.int32)
+        pairs[::2] = np.arange(len(self.vocabulary))
+        depths = self._checked(search.match, *self._file, pairs, pairs, True)[2]
+        return bool((depths[1::2] > 1).any())
 
     def _unigrams(self, start: int, stop: int) -> np.ndarray:
         words = np.arange(start, stop, dtype=np.int32)
@@ -60,7 +72,9 @@ class KenLMBinary(BackingOff, kind="kenlm-binary"):
     def unigram(self) -> np.ndarray:
         """The lowest-order distribution."""
         with np.errstate(all="ignore"):
-            return 10 ** self._unigrams(0, len(self.vocabulary)).astype(np.float64)
+            unigram = 10 ** self._unigrams(0, len(self.vocabulary)).astype(np.float64)
+        unigram[BOS] = 0
+        return unigram
 
     def score_tokens(self, ids: ArrayLike) -> tuple[np.ndarray, np.ndarray]:
         tokens = np.array(ids, np.int32)
@@ -131,6 +145,8 @@ class KenLMBinary(BackingOff, kind="kenlm-binary"):
         return {"ngrams": layout.counts, "format": form}
 
     def as_backoff(self) -> BackoffModel:
+        if isinstance(self.vocabulary, HashedVocabulary):
+            raise self.vocabulary.unlisted()
         if self.layout.hashed:
             raise InputError(
                 f"{self.name} is a KenLM probing file, which lists no n-grams, only their hashes. "
@@ -152,58 +168,3 @@ class KenLMBinary(BackingOff, kind="kenlm-binary"):
 
     def _damaged(self) -> InputError:
         return InputError(f"the n-grams of the KenLM binary {self.name} are damaged")
-
-
-def read_words(data: np.ndarray, layout: Layout, encoding: str) -> tuple[Vocabulary, np.ndarray]:
-    """The vocabulary, and the file's id of each of its words. A ValueError says what is wrong.
-
-    As in KenLM, a missing `<s>` or `</s>` has the id of `<unk>`, which is 0.
-    """
-    text = data[layout.words :]
-    if text[:6].tobytes() != b"<unk>\0"[: len(text)]:
-        raise ValueError("it is damaged: its words are not where its header puts them")
-    starts = np.append(0, np.flatnonzero(text == 0) + 1)
-    count, stored = len(starts) - 1, _stored_hashes(data, layout)
-    if count <= len(stored):
-        raise ValueError(f"{CUT_SHORT}: it has {count:,} of its {len(stored) + 1:,} words")
-    hashes = word_hashes(text, starts)[1:]
-    spelling = text[: starts[-1]].tobytes()
-    if not np.array_equal(hashes, stored) or b"\n" in spelling:
-        raise ValueError("it is damaged: its words do not match their hashes")
-    if not distinct(hashes):
-        raise ValueError("it lists a word twice")
-
-    markers = [0]
-    for marker in SPECIAL[1:]:
-        before = spelling.find(f"\0{marker}\0".encode())
-        markers.append(int(starts.searchsorted(before + 1)))
-    ids = np.append(markers, np.delete(np.arange(count), markers)).astype(np.int32)
-    for marker in SPECIAL[1:]:
-        spelling = spelling.replace(f"\0{marker}\0".encode(), b"\0", 1)
-    try:
-        ordinary = spelling[len("<unk>") : -1].replace(b"\0", b"\n").decode(encoding)
-    except (UnicodeError, LookupError):
-        raise ValueError(
-            f"its words are not in {encoding}. Name their encoding to `lmcore convert --encoding`"
-        ) from None
-    joined = ("\n".join(SPECIAL) + ordinary).encode()
-    vocabulary = Vocabulary(np.frombuffer(joined, np.uint8), imported=True)
-    if len(vocabulary) != len(ids):
-        raise ValueError(f"its words are not in {encoding}")
-    return vocabulary, ids
-
-
-def _stored_hashes(data: np.ndarray, layout: Layout) -> np.ndarray:
-    """The hash of each word after `<unk>`, by id."""
-    table = data[layout.hashes : layout.ngrams]
-    if layout.hashed:
-        slots = table[8:].view(_SLOT)
-        version, count = table[:8].view("<u4").tolist()
-        # KenLM adds <unk> to a model that has none, and does not count it.
-        if not version and slots["id"].max() < count <= layout.counts[0] + 1:
-            hashes = np.zeros(count, np.uint64)
-            hashes[slots["id"]] = slots["hash"]
-            return hashes[1:]
-    elif (count := int(table[:8].view("<u8")[0])) < layout.counts[0]:
-        return table[8:].view("<u8")[:count]
-    raise ValueError("its table of words is damaged")

@@ -11,15 +11,14 @@ from numpy.typing import DTypeLike
 from lmcore.base.errors import InputError
 from lmcore.base.threads import blocks, parallel_map, stream_map
 from lmcore.formats.arpa.writer import LOG_ZERO
+from lmcore.formats.markers import MISSING_UNKNOWN, Markers, lacks_end, special_log10
 from lmcore.ngrams.backoff import BackoffModel
 from lmcore.ngrams.editing import with_suffixes
 from lmcore.ngrams.links import gather, tally
 from lmcore.ngrams.trie import NONE, extend
 from lmcore.storage.columns import Column
 from lmcore.storage.workspace import Workspace
-from lmcore.text.vocabulary import UNK
-
-_MISSING_UNKNOWN = -100.0  # what KenLM gives <unk> in a closed vocabulary
+from lmcore.text.vocabulary import EOS, UNK
 
 
 class Orders:
@@ -28,14 +27,21 @@ class Orders:
     KenLM reaches an n-gram through its suffixes, so any that are missing are added.
     """
 
-    def __init__(self, table: BackoffModel, workspace: Workspace) -> None:
+    def __init__(self, table: BackoffModel, workspace: Workspace, markers: Markers) -> None:
         self.workspace = workspace
+        self._special = special_log10(table, markers)
+        if self._special[UNK] == -np.inf:
+            self._special[UNK] = MISSING_UNKNOWN
         if table.order == 1:  # KenLM wants bigrams, and accepts that there are none
             size = len(table.vocabulary)
             trie = table.trie.with_order(np.empty(0, np.int32), np.zeros(size + 1, np.uint32))
             table = BackoffModel(table.vocabulary, trie, table.log10[:], np.zeros(size, np.float32))
         if not self._link(table):
             self._link(with_suffixes(table)[0])
+        self.listed = np.ones(self.count(1), bool)
+        """Which words the file has."""
+        is_context = np.diff(self.trie.children[EOS : EOS + 2]).any()
+        self.listed[EOS] = is_context or not lacks_end(table, markers)
 
     def count(self, n: int) -> int:
         """The number of n-grams."""
@@ -69,10 +75,10 @@ class Orders:
 
     def log10(self, n: int, span: slice) -> np.ndarray:
         """The probabilities of some n-grams: finite, and with the sign bit set."""
-        values = _finite(self.table.log10[self._nodes(n, span)])
-        if n == 1 and span.start == UNK and self.table.log10[:1][UNK] == -np.inf:
-            values[UNK] = _MISSING_UNKNOWN
-        return -np.abs(values.clip(max=0))
+        values = np.array(self.table.log10[self._nodes(n, span)])
+        if n == 1:
+            values[: len(self._special[span])] = self._special[span]
+        return -np.abs(_finite(values).clip(max=0))
 
     def backoff(self, n: int, span: slice) -> np.ndarray:
         """The weights of some n-grams. A weight of 0 is -0 unless the n-gram is a context."""

@@ -17,20 +17,24 @@ _AHEAD = 24
 def probing_arrays(
     orders: Orders, layout: Layout, hashes: np.ndarray
 ) -> Iterator[tuple[int, np.ndarray]]:
-    """Arrays, each after its place in the file. The words keep our ids."""
+    """Arrays, each after its place in the file. The words keep our sequence."""
+    hashes = hashes[orders.listed]
     size = len(hashes)
     yield layout.hashes, np.array([0, size], np.uint32)
     ids = np.arange(size, dtype=np.uint32)
     slots = layout.slots(size)
     yield from _table(orders, layout.hashes + 8, slots, hashes[1:], lambda at: [ids[1:][at]], 1)
 
-    firsts: Column = ids
-    keys: Column = ids.astype(np.uint64)
+    firsts: Column = (orders.listed.cumsum() - 1).astype(np.uint32)
+    keys: Column = firsts[:].astype(np.uint64)
     for n, level in enumerate(layout.levels, 1):
         top = n == orders.order
         values = partial(_values, orders, n, None if top else orders.extensions(n))
         if n == 1:
-            yield level.start // 8, np.column_stack(values(slice(0, size)))
+            yield (
+                level.start // 8,
+                np.column_stack(values(slice(0, orders.count(1))))[orders.listed],
+            )
             continue
         firsts, keys = orders.from_contexts(n, firsts), orders.at(keys, orders.suffixes[n])
         for span in blocks(len(keys), orders.workspace.block):

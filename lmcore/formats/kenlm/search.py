@@ -38,14 +38,16 @@ def _peek(typing: Any, data: Any, place: Any) -> Any:
         byte, last = builder.lshr(arguments[1], int64(3)), builder.sub(array.nitems, int64(8))
         byte = builder.select(builder.icmp_unsigned("<", byte, last), byte, last)
         address = builder.bitcast(builder.gep(array.data, [byte]), int64.as_pointer())
-        return builder.lshr(builder.load(address, align=1), builder.and_(arguments[1], int64(7)))
+        shift = builder.and_(builder.sub(arguments[1], builder.shl(byte, int64(3))), int64(63))
+        return builder.lshr(builder.load(address, align=1), shift)
 
     return numba.int64(data, numba.int64), build
 
 
 peek: Any = intrinsic(_peek)
 """In a kernel, `peek(data, place)` is the bits from a place on: 64 at the start of a byte, and at
-least 57 elsewhere. A place outside the bytes, of which there must be 8, reads the last ones."""
+least 57 elsewhere, or all that are left. A place outside the bytes, of which there must be 8, reads
+from the last ones."""
 
 
 @inline_kernel
@@ -183,7 +185,7 @@ def match(
                 start, stop = children(data, level, entry)
                 stop = min(stop, longer.slots, start + len(ids))
                 searches[kept, _START], searches[kept, _STOP] = start, stop
-                searches[kept, _LEAST], searches[kept, _MOST] = 0, len(ids)
+                searches[kept, _LEAST], searches[kept, _MOST] = 0, levels[0].slots
                 searches[kept, _WORD] = word
                 kept += start < stop
             elif not field(data, level, entry, level.log10, 32) & SIGN:

@@ -39,14 +39,15 @@ def trie_arrays(
 
     starts = _starts(orders, 1, words)
     unigrams = np.zeros(size + 1, _UNIGRAM)
-    unigrams["log10"][:-1] = orders.log10(1, slice(0, size))[words]
-    unigrams["backoff"][:-1] = orders.backoff(1, slice(0, size))[words]
+    unigrams["log10"][:-1] = orders.log10(1, slice(0, len(hashes)))[words]
+    unigrams["backoff"][:-1] = orders.backoff(1, slice(0, len(hashes)))[words]
     unigrams["pointer"] = starts[:]
     yield layout.levels[0].start // 8, unigrams
 
     # `ngrams` has the table's n-gram for each entry of the file, and `entries` is its inverse.
     ngrams: Column = words
-    firsts = entries = _inverse(orders, words)
+    unlisted = np.flatnonzero(~orders.listed).astype(np.uint32)
+    firsts = entries = _inverse(orders, np.append(words, unlisted))
     end = layout.levels[0].start // 8 + 16 * (size + 2)
     for n, level in enumerate(layout.levels[1:], 2):
         firsts = orders.from_contexts(n, firsts)

@@ -18,6 +18,7 @@ from lmcore.formats.kenlm.layout import (
 from lmcore.formats.kenlm.orders import Orders
 from lmcore.formats.kenlm.probing_writer import probing_arrays
 from lmcore.formats.kenlm.trie_writer import trie_arrays
+from lmcore.formats.markers import Markers
 from lmcore.ngrams.backoff import BackoffModel
 from lmcore.storage.files import PathLike
 from lmcore.storage.workspace import Workspace
@@ -29,7 +30,11 @@ _WORKING_BYTES = 48  # for each n-gram of the largest order, besides the links
 
 
 def write_kenlm(
-    table: BackoffModel, path: PathLike, bits: int | None = None, workspace: Workspace | None = None
+    table: BackoffModel,
+    path: PathLike,
+    bits: int | None = None,
+    workspace: Workspace | None = None,
+    markers: Markers | None = None,
 ) -> None:
     """Write a probing file, or a trie whose values are quantised to `bits` bits.
 
@@ -50,18 +55,20 @@ def write_kenlm(
         )
 
     with progress("Linking the n-grams"):
-        orders = Orders(table, workspace)
+        orders = Orders(table, workspace, markers or {})
     counts = np.diff(orders.trie.bounds).tolist()
+    words = np.flatnonzero(orders.listed).astype(np.uint32)
+    counts[0] = len(words)
     if bits is None:
         layout = Layout(PROBING, counts)
         arrays = probing_arrays(orders, layout, hashes)
     else:
         layout = Layout(QUANTIZED_ARRAY_TRIE, counts, 1.5, bits, bits, most_high_bits=64)
-        words = np.append(0, hashes[1:].argsort() + 1).astype(np.uint32)  # <unk> stays first
+        words[1:] = words[1:][hashes[words[1:]].argsort()]  # <unk> stays first
         arrays = trie_arrays(orders, layout, hashes, words)
-        lengths = np.diff(starts)[words]
-        moves = starts[words] - (lengths.cumsum() - lengths)
-        spelling = spelling[moves.repeat(lengths) + np.arange(len(spelling))]
+    lengths = np.diff(starts)[words]
+    moves = starts[words] - (lengths.cumsum() - lengths)
+    spelling = spelling[moves.repeat(lengths) + np.arange(lengths.sum())]
     spelling[spelling == ord("\n")] = 0
 
     with open_output(path) as file, progress("Writing KenLM's binary", layout.words) as advance:

@@ -44,7 +44,7 @@ class Perplexity(Evaluator):
             sums = which, np.where(which & ~impossible, scores, 0), which & impossible
             columns += map(test.sum_by_sentence, sums)
         spelt = spelt_scores(test, scores)
-        impossible = np.isneginf(spelt)
+        impossible = ~np.isfinite(spelt)
         sums = character_counts(test), np.where(impossible, 0, spelt), impossible
         return np.column_stack([*columns, *map(test.sum_by_sentence, sums)])
 

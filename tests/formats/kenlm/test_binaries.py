@@ -99,9 +99,7 @@ def test_rest_costs_change_no_score(kenlm, tmp_path):
 
 
 @needs_builder
-def test_files_without_words_or_markers(tmp_path):
-    with pytest.raises(InputError, match="does not hold its words"):
-        lmcore.load(built(written(tmp_path, PETS), "-v probing"))
+def test_files_without_an_end(tmp_path):
     text = PETS.replace("-0.69897\t</s>\t0\n", "").replace("-0.09691\tâgé </s>\n", "")
     arpa = written(tmp_path, text.replace("1=5", "1=4").replace("2=3", "2=2"))
     for variant in "-s probing", "-s trie":
@@ -111,10 +109,10 @@ def test_files_without_words_or_markers(tmp_path):
 
 
 @needs_builder
-def test_words_in_another_encoding(tmp_path):
+def test_words_in_another_encoding(tmp_path, caplog):
     path = built(written(tmp_path, PETS.encode("latin-1")), "trie")
-    with pytest.raises(InputError, match="not in utf-8"):
-        lmcore.load(path)
+    assert "âgé" not in lmcore.load(path)
+    assert "not in utf-8" in caplog.text
     assert "âgé" in pickle.loads(pickle.dumps(lmcore.load(path, encoding="latin-1")))
 
 
