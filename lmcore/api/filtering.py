@@ -11,9 +11,11 @@ from typing import IO
 
 import numpy as np
 
-from lmcore.api.scoring import string_bits, string_scores
+from lmcore.api.scoring import string_scores
 from lmcore.base.errors import InputError
+from lmcore.components.scores import Scores
 from lmcore.components.unknown_words import TextModel, UnknownWords
+from lmcore.model import BITS, bits_per_character
 from lmcore.storage.files import is_regular
 from lmcore.storage.outputs import Output
 from lmcore.storage.parquet import shared_schema, write_parquet
@@ -25,6 +27,9 @@ from lmcore.text.records import Batch, Faults, Format, Parsing
 
 Chosen = tuple[Batch, np.ndarray]
 """A batch, and whether each of its rows is kept."""
+
+UNSPELT_BITS = 8
+"""What each character of an unknown word costs if the model has no words to learn spelling from."""
 
 _OUTPUTS = {
     Format.LINES: Output.TEXT,
@@ -98,7 +103,7 @@ class Filter:
         def bits_under(lm: TextModel, unknown: UnknownWords) -> np.ndarray:
             scores = string_scores(lm, texts, batch.source, batch.first)
             unknown.add(UnknownWords.of(scores.text))
-            return np.array(string_bits(scores), float)
+            return _bits_per_character(scores)
 
         bits = bits_under(self.lm, self.unknown)
         if self.against:
@@ -143,6 +148,14 @@ class Filter:
                 keep, tied = figures < cut, np.flatnonzero(figures == cut)[:ties]
                 keep[tied], ties = True, ties - len(tied)
                 yield batch, self._noted(figures, keep)
+
+
+def _bits_per_character(scores: Scores) -> np.ndarray:
+    """For each string, or NaN. A string with an unknown word must have a figure too."""
+    flat = scores.log10 - scores.characters * (UNSPELT_BITS / BITS)
+    spelt = np.where(np.isnan(scores.log10_spelt), flat, scores.log10_spelt)
+    sums = (scores.by_document(column).tolist() for column in (spelt, scores.characters))
+    return np.array(list(map(bits_per_character, *sums)), float)
 
 
 def _cut(saved: IO[bytes], wanted: int) -> tuple[float, int]:

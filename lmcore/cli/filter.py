@@ -50,7 +50,7 @@ def filter_records(
     if temp and not temp.is_dir():
         raise InputError(f"--temp: the folder {temp} does not exist")
 
-    from lmcore.api.filtering import Filter, output_kind
+    from lmcore.api.filtering import UNSPELT_BITS, Filter, output_kind
     from lmcore.text.input import inputs
     from lmcore.text.raw_text import warn_before_scoring
     from lmcore.text.records import Parsing
@@ -66,6 +66,8 @@ def filter_records(
         if not one_line:
             warn_before_scoring(files, lm.preprocessor)
         job.write(files, output)
+    if not all(used.vocabulary.listed for used in (lm, general) if used):
+        logger.info(f"With no list of words, unknown ones cost {UNSPELT_BITS} bits a character.")
     job.unknown.warn(lm, name=model if general else None)
     if general:
         job.unknown_against.warn(general, name=against)
