@@ -167,7 +167,8 @@ class Runner:
             thesauri=[_describe(s, text.thesaurus(s), data.corpus) for s, text in sources.values()],
         )
         if not (model.predicts_end and model.vocabulary.same_words(data.vocabulary)):
-            words = "\n".join([str(model.predicts_end), *sorted(model.vocabulary)])
+            own = sorted(model.vocabulary) if model.vocabulary.listed else [str(smoother.key())]
+            words = "\n".join([str(model.predicts_end), *own])
             found.other_vocabulary = hashlib.sha256(words.encode()).hexdigest()
         if (judged := fair(model, data, test, 1 if found.sums_to else total)) is not model:
             found.uncorrected, test = found.statistics, test.recode(judged.vocabulary)

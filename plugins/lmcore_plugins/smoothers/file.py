@@ -20,7 +20,8 @@ class File(Smoother):
     def fit(self, data: Training) -> Model:
         loaded = load(self.path, copy=True, encoding=self.encoding)
         stored, used = data.shared(self.key(), lambda: loaded.preprocessor), data.preprocessor
-        if ("imported" not in loaded.recipe or stored.flags()) and not stored.same_as(used):
+        tells = "imported" not in loaded.recipe or (stored.flags() and loaded.vocabulary.listed)
+        if tells and not stored.same_as(used):
             theirs, ours = (" ".join(p.flags()) or "the defaults" for p in (stored, used))
             logger.warning(
                 f"{self.path} was trained with other text settings ({theirs}) than this text is "

@@ -4,6 +4,7 @@ import itertools
 import pickle
 import shutil
 import subprocess
+import sys
 
 import numpy as np
 import pytest
@@ -131,3 +132,21 @@ def test_arpa_without_comments_starts_with_its_header(tmp_path, caplog):
     assert path.read_text().startswith("\\data\\\n")
     assert "with: --lowercase" in caplog.text
     assert lmcore.load(path, lowercase=True).score("A B") == pytest.approx(lm.score("A B"))
+
+
+def test_a_file_without_words_filters_and_is_compared(kenlm, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    built(arpa(tmp_path), "-v trie")
+    (tmp_path / "train.txt").write_text("a b\nb a b\na a c\n" * 3)
+    (tmp_path / "test.txt").write_text("new words\na b\na b a b a b z\n")
+    (tmp_path / "e.toml").write_text(
+        'order = 2\n[corpus]\ntrain = "train.txt"\ntest = "test.txt"\n'
+        '[models]\nkn = { use = "kneser-ney" }\nhashed = { use = "file", path = "theirs.bin" }\n'
+    )
+
+    def output(*arguments):
+        command = [sys.executable, "-m", "lmcore", *arguments]
+        return subprocess.run(command, capture_output=True, text=True, check=True).stdout
+
+    assert output("filter", "theirs.bin", "test.txt", "--keep", "0.6") == "a b\na b a b a b z\n"
+    assert "hashed" in output("compare", "e.toml")
