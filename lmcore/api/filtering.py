@@ -1,10 +1,12 @@
 """Keeping the records of a corpus that a model predicts best."""
 
+import codecs
+import math
 import pickle
 import tempfile
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import compress
 from pathlib import Path
 from typing import IO
@@ -18,7 +20,7 @@ from lmcore.components.unknown_words import TextModel, UnknownWords
 from lmcore.model import BITS, bits_per_character
 from lmcore.storage.files import is_regular
 from lmcore.storage.outputs import Output
-from lmcore.storage.parquet import shared_schema, write_parquet
+from lmcore.storage.parquet import exact_int96_unit, kept_rows, shared_schema, write_parquet
 from lmcore.storage.snapshot import unchanged
 from lmcore.storage.writing import open_output
 from lmcore.text.input import Input
@@ -55,7 +57,8 @@ def output_kind(files: list[Input]) -> Output:
 class Filter:
     """Ranks records by bits per character under `lm`, less those under `against` if given.
 
-    It keeps those among the lowest `share` whose figure is also at most `threshold`.
+    It keeps those whose figure is from `min_bits` to `threshold`. With a `share`, it keeps only the
+    lowest of these, up to that share of all the records.
     """
 
     lm: TextModel
@@ -64,39 +67,50 @@ class Filter:
     share: float | None = None
     threshold: float = np.inf
     temp: Path | None = None
+    min_bits: float = -np.inf
 
     records: int = 0
     """How many had a figure."""
     kept: int = 0
     highest: float = -np.inf
     """The figure of the worst record that was kept."""
+    next_highest: float = np.inf
+    """The lowest figure above that one."""
+    ties_dropped: int = 0
+    """How many records with the figure `highest` did not fit in the share."""
+    too_low: int = 0
+    """How many were under `min_bits`."""
     faults: Faults = field(default_factory=Faults)
     unknown: UnknownWords = field(default_factory=UnknownWords)
     unknown_against: UnknownWords = field(default_factory=UnknownWords)
 
     def write(self, files: list[Input], output: Path) -> None:
         """Write the records that are kept, whole and in order."""
-        chosen = self._within_threshold(files) if self.share is None else self._best(files)
+        choose = self._within_threshold if self.share is None else self._best
         with open_output(output) as out:
-            if files[0].format is Format.PARQUET:
-                kept = (batch.rows.filter(keep) for batch, keep in chosen)
-                write_parquet(out, shared_schema(file.path for file in files), kept)
+            if files[0].format is not Format.PARQUET:
+                _write_text(out, choose(files))
                 return
-            header = None
-            for batch, keep in chosen:
-                if header is None:
-                    out.write((header := batch.header).encode())
-                elif batch.header != header:
-                    raise InputError(f"{batch.source} has another header than {files[0]}")
-                out.write("\n".join([*compress(batch.rows, keep.tolist()), ""]).encode())
-                out.flush()
+            paths = [file.path for file in files]
+            unit = exact_int96_unit(paths)
+            chosen = choose([replace(file, int96_unit=unit) for file in files])
+            kept = (kept_rows(batch.rows, keep) for batch, keep in chosen)
+            write_parquet(out, shared_schema(paths, unit), kept)
+
+    def short_threshold(self) -> str:
+        """`highest`, rounded up, with enough decimals to stay under `next_highest`."""
+        for decimals in range(4, 16) if math.isfinite(self.highest) else []:
+            rounded = math.ceil(self.highest * 10**decimals) / 10**decimals
+            if self.highest <= float(shown := f"{rounded:.{decimals}f}") < self.next_highest:
+                return shown
+        return repr(self.highest)
 
     def _batches(self, files: list[Input]) -> Iterator[Batch]:
         for file in files:
             yield from file.batches(line_limits(self.lm.preprocessor))
 
     def _figures(self, batch: Batch) -> np.ndarray:
-        """A figure for each row of the batch, or NaN where there is none."""
+        """A figure for each row of the batch, or NaN where there is none or it is too low."""
         found, faults = self.parsing.texts(batch)
         texts = [text or "" for text in found.values()]
 
@@ -112,10 +126,18 @@ class Filter:
         figures[list(found)] = bits
         self.faults.add(faults)
         self.records += int(np.count_nonzero(~np.isnan(bits)))
+        too_low = figures < self.min_bits
+        self.too_low += int(np.count_nonzero(too_low))
+        figures[too_low] = np.nan
         return figures
 
-    def _noted(self, figures: np.ndarray, keep: np.ndarray) -> np.ndarray:
+    def _noted(self, figures: np.ndarray, keep: np.ndarray, cut: float = np.inf) -> np.ndarray:
+        """Those of `keep` that are within the threshold. None of them is over `cut`."""
         keep = keep & (figures <= self.threshold)
+        over = figures > min(cut, self.threshold)
+        self.next_highest = float(figures.min(where=over, initial=self.next_highest))
+        if cut <= self.threshold:
+            self.ties_dropped += int(np.count_nonzero((figures == cut) & ~keep))
         self.kept += int(np.count_nonzero(keep))
         self.highest = float(figures.max(where=keep, initial=self.highest))
         return keep
@@ -147,7 +169,27 @@ class Filter:
                 figures = np.frombuffer(saved.read(8 * len(batch.rows)))
                 keep, tied = figures < cut, np.flatnonzero(figures == cut)[:ties]
                 keep[tied], ties = True, ties - len(tied)
-                yield batch, self._noted(figures, keep)
+                yield batch, self._noted(figures, keep, cut)
+
+
+def _write_text(out: IO[bytes], chosen: Iterable[Chosen]) -> None:
+    """Write lines in UTF-8, or a table's header and rows with the bytes that they came in."""
+    first = None
+    for batch, keep in chosen:
+        is_table = batch.format is Format.TABLE
+        if first is None:
+            first = batch
+            encoder = codecs.getincrementalencoder(batch.encoding if is_table else "utf-8")()
+            out.write(encoder.encode(batch.header))
+        elif _header_lines(batch) != _header_lines(first):
+            raise InputError(f"{batch.source} has another header than {first.source}")
+        rows = [*compress(batch.rows, keep.tolist()), ""]
+        out.write(encoder.encode(("" if is_table else "\n").join(rows)))
+        out.flush()
+
+
+def _header_lines(batch: Batch) -> list[str]:
+    return batch.header.lstrip("\ufeff").splitlines()
 
 
 def _bits_per_character(scores: Scores) -> np.ndarray:
@@ -160,11 +202,11 @@ def _bits_per_character(scores: Scores) -> np.ndarray:
 
 def _cut(saved: IO[bytes], wanted: int) -> tuple[float, int]:
     """The highest of the `wanted` lowest figures, and how many of those are equal to it."""
-    if not wanted:
-        return -np.inf, 0
     saved.seek(0)
     figures = np.fromfile(saved)
     figures.sort()  # in place, with NaN last
+    if not (wanted := min(wanted, int(figures.searchsorted(np.nan)))):
+        return -np.inf, 0
     cut = figures[wanted - 1]
     return cut, wanted - int(figures.searchsorted(cut))
 

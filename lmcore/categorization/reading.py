@@ -15,7 +15,7 @@ from lmcore.categorization import columns
 from lmcore.storage.files import PathLike, display, is_hidden, suffix
 from lmcore.storage.kind import Kind
 from lmcore.text.input import Input, inputs
-from lmcore.text.records import Format
+from lmcore.text.records import Format, field_value
 from lmcore.text.settings import Reading
 from lmcore.text.tables import Column, Table
 
@@ -161,13 +161,16 @@ def _fasttext_rows(content: str, source: str) -> Iterator[tuple[str, str]]:
 
 
 def _has_records(file: Input) -> bool:
-    return file.format is not Format.LINES or file.kind is Kind.JSON_LINES
+    return file.format in (Format.JSON, Format.PARQUET) or file.kind is Kind.JSON_LINES
 
 
 def _values(file: Input, *fields: Column) -> Iterator[tuple[int, list[Any]]]:
     """The number of each record, and its values for the fields."""
     keys: list[str] = []
     for number, record in file.records():
+        for name in (field.given for field in fields if field.given):
+            if (value := field_value(record, name, ...)) is not ...:  # it may be nested
+                record[name] = value
         if not keys or not record.keys() >= set(keys):
             keys = [_key(list(record), field, file.where(number)) for field in fields]
             # The first record decides: a later one that lacks a field must not use another.

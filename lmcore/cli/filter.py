@@ -29,6 +29,10 @@ def filter_records(
     threshold: Annotated[
         float | None, Option(metavar="BITS", help="Keep those with at most this figure.")
     ] = None,
+    min_bits: Annotated[
+        float | None,
+        Option(metavar="BITS", help="Drop those under this figure, such as boilerplate."),
+    ] = None,
     against: Annotated[
         Path | None, Option(metavar="MODEL", help="Subtract this general model's figure.")
     ] = None,
@@ -41,12 +45,18 @@ def filter_records(
 
     It reads text, JSON Lines, Parquet or a table, and writes the same format, in the same order.
     """
-    if keep is None and threshold is None:
+    if keep is None and threshold is None and min_bits is None:
         raise InputError("say what to keep: --keep SHARE, such as 0.3, or --threshold BITS")
     if keep is not None and not 0 < keep <= 1:
         raise InputError(f"--keep is a share above 0 and at most 1, such as 0.3, not {keep:g}")
-    if threshold is not None and math.isnan(threshold):
-        raise InputError("--threshold is a number of bits per character")
+    lowest = -math.inf if min_bits is None else min_bits
+    highest = math.inf if threshold is None else threshold
+    if math.isnan(lowest) or math.isnan(highest):
+        raise InputError("--threshold and --min-bits are numbers of bits per character")
+    if lowest > highest:
+        raise InputError(
+            f"--min-bits {lowest:g} is over --threshold {highest:g}: nothing passes both"
+        )
     if temp and not temp.is_dir():
         raise InputError(f"--temp: the folder {temp} does not exist")
 
@@ -61,8 +71,7 @@ def filter_records(
     # A progress bar would draw over the records.
     with nullcontext() if str(output) == "-" else showing_progress(), progress("Filtering"):
         lm, general = flags.load(model), flags.load(against) if against else None
-        limit = math.inf if threshold is None else threshold
-        job = Filter(lm, general, Parsing(skip_bad_lines, one_line), keep, limit, temp)
+        job = Filter(lm, general, Parsing(skip_bad_lines, one_line), keep, highest, temp, lowest)
         if not one_line:
             warn_before_scoring(files, lm.preprocessor)
         job.write(files, output)
@@ -72,5 +81,12 @@ def filter_records(
     if general:
         job.unknown_against.warn(general, name=against)
     figure = "a difference in bits per character" if against else "bits per character"
-    up_to = f", with {figure} up to {job.highest:.4f}" if job.kept else ""
+    up_to = f", with {figure} up to {job.short_threshold()}" if job.kept else ""
     logger.info(f"Kept {job.kept:,} of {job.records:,} records{up_to}.")
+    if job.too_low:
+        logger.info(f"Records under --min-bits: {job.too_low:,}.")
+    if job.ties_dropped:
+        logger.info(
+            f"Records that tie with the worst one kept, but did not fit in --keep: "
+            f"{job.ties_dropped:,}. --threshold would keep them too."
+        )

@@ -38,7 +38,7 @@ TextsOrInput = Annotated[
 ]
 OutputFile = Annotated[Path, Option(metavar="FILE", help="Where to write.")]
 OneLine = Annotated[bool, Option("--one-line", help="Take a record's line breaks for spaces.")]
-SkipBadLines = Annotated[bool, Option("--skip-bad-lines", help="Skip lines that are not JSON.")]
+SkipBadLines = Annotated[bool, Option("--skip-bad-lines", help="Skip unreadable records.")]
 Temp = Annotated[Path | None, Option(metavar="FOLDER", help="Where temporary files go.")]
 Save = Annotated[
     Path, Option(metavar="MODEL", help="Where to write: NAME.lm, NAME.arpa, or NAME.bin for KenLM.")

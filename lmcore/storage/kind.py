@@ -52,6 +52,7 @@ _BINARY_STARTS = {
 }
 _WIKI_DUMP = rb"(?s)\s*(<\?xml[^>]*>\s*)?(<!--.*?-->\s*)?<(!DOCTYPE\s+)?mediawiki[\s>]"
 _ARPA_HEADER = rb"(^|[\r\n])[ \t]*\\data\\\s+ngram\s"
+_WHOLE_LINES = rb"[^\0-\10\n\16-\37]*\n[^\0-\10\16-\37]*"
 _JSON_RECORD = rb'\s*\{\s*"[^"\n]*"\s*:.*(\}\s*[\r\n]|\Z)'
 
 
@@ -66,10 +67,12 @@ def kind_of_start(start: bytes) -> Kind:
     for kind, pattern in _BINARY_STARTS.items():
         if re.match(pattern, start, re.DOTALL):
             return kind
-    if bytes(8) in start:  # more NULs in a row than text has in any encoding
-        return Kind.BINARY
     # Without its NULs and byte-order mark, the ASCII in a UTF-16 file reads as it does in UTF-8.
     text = start.replace(b"\0", b"").lstrip(b"\xef\xbb\xbf\xfe\xff")
+    # Text has no such run of NULs in any encoding, unless a crash left it among whole lines.
+    before, run, _ = start.partition(bytes(8))
+    if run and not (re.fullmatch(_WHOLE_LINES, before) or re.match(_JSON_RECORD, text)):
+        return Kind.BINARY
     if re.match(_WIKI_DUMP, text):
         return Kind.WIKI_DUMP
     if text.startswith(ARPA_SETTING) or (b"\\data\\" in text and re.search(_ARPA_HEADER, text)):

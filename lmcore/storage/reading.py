@@ -25,6 +25,11 @@ _BLOCK_LINES = 1 << 18  # a line costs memory too, even a blank one
 _LINE_COST = 16  # bytes of memory for each character of a line, while it is cut into words
 _READ_BY_LINES = (Kind.TEXT, Kind.JSON_LINES, Kind.COUNTS, Kind.ARPA)
 
+BAD = "\0"
+"""Stands for bytes that cannot be decoded, under `errors=MARK_BAD`. No text holds a NUL."""
+MARK_BAD = "lmcore-mark-bad"
+codecs.register_error(MARK_BAD, lambda error: (BAD, error.end))  # type: ignore[attr-defined]
+
 
 def read_lines(
     path: PathLike, encoding: str = "utf-8", errors: str = "strict"
@@ -81,19 +86,22 @@ def read_blocks(
     limits: LineLimits | None = None,
     keep_marks: bool = False,
     check: Callable[[bytes], None] | None = None,
+    keep_ends: bool = False,
 ) -> Iterator[tuple[int, str]]:
     """Yield `(number of the first line, text)` for blocks of whole lines, each ending in a newline.
 
     Unless `keep_marks`, byte-order marks are dropped, also those that `cat` leaves inside a file.
     If `eager`, a block ends as soon as a pipe or terminal has no more to give, so that each line
     can be answered. `check` is given the first bytes; by default, binary files are refused.
+    Line ends become LF unless `keep_ends`. With `errors=MARK_BAD`, NULs are passed on too.
     """
     try:
         "a".encode(encoding)  # also refuses codecs that are not for text, such as hex
     except (LookupError, ValueError):
         raise InputError(f"--encoding: unknown encoding '{encoding}'") from None
     decoder = codecs.getincrementaldecoder(encoding)(errors)
-    newlines = io.IncrementalNewlineDecoder(None, translate=True)
+    newlines = io.IncrementalNewlineDecoder(None, translate=not keep_ends)
+    ends = ("\n", "\r") if keep_ends else ("\n",)
     number = 1
     unfinished: list[str] = []
     with open_bytes(path) as file:
@@ -108,14 +116,14 @@ def read_blocks(
                 text = newlines.decode(decoder.decode(data, not data), not data)
             except UnicodeError as error:
                 line = number + newlines.decode(_text_before(error), True).count("\n")
-                raise _undecodable(path, line, encoding) from None
+                raise not_text(f"{display(path)}, line {line}", encoding) from None
             text = text if keep_marks else without_marks(text)
-            if (nul := text.find("\0")) >= 0:
+            if errors != MARK_BAD and (nul := text.find("\0")) >= 0:
                 line = number + text.count("\n", 0, nul)
-                raise _undecodable(path, line, encoding, " (it holds NUL bytes)")
-            if not data and not text.endswith("\n") and (text or any(unfinished)):
+                raise not_text(f"{display(path)}, line {line}", encoding, " (it holds NUL bytes)")
+            if not data and not text.endswith(ends) and (text or any(unfinished)):
                 text += "\n"
-            if end := text.rfind("\n") + 1:
+            if end := max(map(text.rfind, ends)) + 1:
                 yield number, "".join([*unfinished, text[:end]])
                 number += text.count("\n")
                 unfinished.clear()
@@ -153,9 +161,10 @@ def _text_before(error: UnicodeError) -> str:
     return error.object[: error.start].decode(error.encoding, "replace")
 
 
-def _undecodable(path: PathLike, line: int, encoding: str, detail: str = "") -> InputError:
+def not_text(where: str, encoding: str, detail: str = "") -> InputError:
+    """The error for a line with bytes that cannot be decoded, or with NULs."""
     return InputError(
-        f"{display(path)}, line {line}: not {encoding} text{detail}. "
+        f"{where}: not {encoding} text{detail}. "
         "If it was saved in another encoding, name it with --encoding (or the option `encoding`), "
         "such as cp1252, utf-16, or utf-16-le where there is no byte-order mark."
     )

@@ -5,14 +5,15 @@ import os
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from itertools import accumulate, chain, islice
+from functools import cached_property
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
 from lmcore.base.errors import InputError
 from lmcore.storage.files import START_BYTES, display, first_bytes, is_regular, suffix
 from lmcore.storage.kind import Kind, kind_of_start, wrong_kind
-from lmcore.storage.reading import BLOCK_BYTES, LineLimits, read_blocks
+from lmcore.storage.reading import BLOCK_BYTES, MARK_BAD, LineLimits, read_blocks
 from lmcore.text.records import (
     Batch,
     Faults,
@@ -20,8 +21,6 @@ from lmcore.text.records import (
     Parsing,
     json_record,
     parquet_rows,
-    table_records,
-    table_rows,
 )
 from lmcore.text.settings import Reading
 from lmcore.text.sources import (
@@ -33,11 +32,17 @@ from lmcore.text.sources import (
     names_files,
     sentence_blocks,
 )
+from lmcore.text.table_records import (
+    TABLE_SUFFIXES,
+    is_table,
+    table_batches,
+    table_records,
+    whole_rows,
+)
 from lmcore.text.unwrap import unwrapped
 
 logger = logging.getLogger(__name__)
 
-_TABLE_SUFFIXES = (".csv", ".tsv")
 _BATCH_BYTES = 1 << 19
 _SAMPLE_BYTES = 1 << 17  # of a whole text, shared among at most _SAMPLED_FILES
 _SAMPLED_FILES = 20
@@ -53,6 +58,8 @@ class Input:
     """Whether plain text is read as such even if `reading` names a field."""
     sample_bytes: int = 0
     """How many of its first bytes to keep for `sample`."""
+    int96_unit: str = "us"
+    """The unit in which Parquet's INT96 timestamps are read."""
     _start: bytes = b""
     _content: Kind | None = None
 
@@ -73,7 +80,24 @@ class Input:
         return Kind.COUNTS if self.reading.counts else Kind.TEXT
 
     def _classify(self, start: bytes) -> None:
-        self._content, self._start = kind_of_start(start), start[: self.sample_bytes]
+        kept = START_BYTES if suffix(self.path) in TABLE_SUFFIXES else 0  # for `_is_table`
+        self._content, self._start = kind_of_start(start), start[: max(self.sample_bytes, kept)]
+
+    def _first_lines(self) -> list[str]:
+        """The lines of its start. The last may be cut."""
+        start = self._start if self.kind in (Kind.TEXT, Kind.JSON_LINES) else b""
+        text = start.decode(self.reading.encoding, "ignore")
+        return re.split(r"\r\n?|\n", text.lstrip("\ufeff"))
+
+    @cached_property
+    def _is_table(self) -> bool:
+        """Whether a file that is named as a table is one, and no list of sentences or counts."""
+        try:
+            lines = self._first_lines()
+        except (LookupError, ValueError):  # the reading reports a wrong encoding
+            return False
+        is_cut = len(self._start) >= START_BYTES
+        return self._content is Kind.TEXT and is_table(lines[: -1 if is_cut else None], self.path)
 
     @property
     def format(self) -> Format:
@@ -83,10 +107,10 @@ class Input:
             return Format.PARQUET
         if ending in JSON_SUFFIXES:
             return Format.JSON
+        if ending in TABLE_SUFFIXES and (self.reading.field is not None or self._is_table):
+            return Format.TABLE
         if self.reading.field is None:
             return Format.LINES
-        if ending in _TABLE_SUFFIXES:
-            return Format.TABLE
         is_plain = self.field_optional and self.kind is not Kind.JSON_LINES
         return Format.LINES if is_plain else Format.JSON
 
@@ -95,9 +119,8 @@ class Input:
     ) -> Iterator[Block]:
         """Its text. A record is one document, and `faults` gains those that have no text."""
         if self.format is Format.LINES:
-            source = f"{self} (unwrapped)" if self.reading.unwrap else str(self)
             for first, text in self._lines(limits, size, eager=False):
-                yield Block(text, source, first, self.reading.documents, first == 1)
+                yield Block(text, self._source, first, self.reading.documents, first == 1)
             return
         for batch in self.batches(limits, size, eager=False):
             texts, found = Parsing().texts(batch)
@@ -107,18 +130,26 @@ class Input:
     def batches(
         self, limits: LineLimits | None = None, size: int | None = None, eager: bool = True
     ) -> Iterator[Batch]:
-        """Its records. If `eager`, lines from a pipe are passed on as soon as they arrive."""
+        """Its records. If `eager`, lines from a pipe are passed on as soon as they arrive.
+
+        Bad bytes are only marked here, so that `Parsing` can name or skip their record.
+        """
         empty, size = self._batch(1, []), size or _BATCH_BYTES
         if empty.format is Format.PARQUET:
-            yield from parquet_rows(self.path, empty, size)
+            yield from parquet_rows(self.path, empty, size, self.int96_unit)
         elif empty.format is Format.TABLE:
-            yield from table_rows(self.text(), self.path, empty, size)
+            blocks = self._decoded(BLOCK_BYTES, errors=MARK_BAD, keep_marks=True, keep_ends=True)
+            yield from table_batches("".join(text for _, text in blocks), self.path, empty, size)
         elif empty.format is Format.LINES:
-            for first, text in self._lines(limits, size, eager):
+            empty = replace(empty, source=self._source)
+            for first, text in self._lines(limits, size, eager=eager, errors=MARK_BAD):
                 yield replace(empty, first=first, rows=text[:-1].split("\n"))
         else:
             limits = limits and LineLimits(memory=limits.memory)  # other fields may hold anything
-            for first, text in self._decoded(size, eager=eager, limits=limits, keep_marks=True):
+            blocks = self._decoded(
+                size, eager=eager, limits=limits, keep_marks=True, errors=MARK_BAD
+            )
+            for first, text in blocks:
                 # Inside a record, U+FEFF is data and no byte-order mark.
                 rows = [row.strip("\ufeff") for row in text[:-1].split("\n")]
                 yield replace(empty, first=first, rows=rows)
@@ -130,9 +161,14 @@ class Input:
         """
         if self.format is Format.PARQUET:
             for batch in self.batches():
-                yield from enumerate(batch.rows.to_pylist(), batch.first)
+                for at in range(len(batch.rows)):
+                    try:
+                        [record] = batch.rows.slice(at, 1).to_pylist()
+                    except UnicodeDecodeError:
+                        raise InputError(f"{batch.where(at)}: a field is not UTF-8.") from None
+                    yield batch.first + at, record
             return
-        if suffix(self.path) in _TABLE_SUFFIXES and self.kind is not Kind.JSON_LINES:
+        if suffix(self.path) in TABLE_SUFFIXES and self.kind is not Kind.JSON_LINES:
             yield from table_records(self.text(), self.path)
             return
         for first, text in self._decoded(_BATCH_BYTES):
@@ -152,7 +188,7 @@ class Input:
         """The text at its start. Any fault there is left for the reading to report."""
         try:
             batch = self._first_batch()
-            texts = Parsing().texts(replace(batch, unwrap=False))[0].values()
+            texts = Parsing(skip_bad_lines=True).texts(replace(batch, unwrap=False))[0].values()
         except (InputError, LookupError, ValueError, StopIteration):
             return ""
         if batch.format is Format.LINES:
@@ -162,26 +198,25 @@ class Input:
     def _first_batch(self) -> Batch:
         if self.format is Format.PARQUET:
             return next(self.batches(size=self.sample_bytes))
-        start = self._start if self.kind in (Kind.TEXT, Kind.JSON_LINES) else b""
-        lines = re.split(
-            r"\r\n?|\n", start.decode(self.reading.encoding, "ignore").lstrip("\ufeff")
-        )
+        lines = self._first_lines()
         if self.format is not Format.TABLE:
             return self._batch(1, lines if self.format is Format.LINES else lines[:-1])
-        # The sample may end inside a cell. A row is whole when its quote marks pair up.
-        quotes = accumulate(line.count('"') for line in lines[:-1])
-        whole = max(number for number, count in enumerate(quotes, 1) if count % 2 == 0)
-        text = "\n".join([*lines[:whole], ""])
-        return next(table_rows(text, self.path, self._batch(1, []), len(text)))
+        text = whole_rows(lines[:-1])
+        return next(table_batches(text, self.path, self._batch(1, []), len(text)))
 
     def _batch(self, first: int, rows: list[str]) -> Batch:
-        field = self.reading.field or "text"
-        return Batch(str(self), first, rows, self.format, field, self.reading.unwrap)
+        field, reading = self.reading.field or "text", self.reading
+        return Batch(str(self), first, rows, self.format, field, reading.unwrap, reading.encoding)
+
+    @property
+    def _source(self) -> str:
+        """Its name in a message that gives the number of one of `_lines`."""
+        return f"{self} (unwrapped)" if self.reading.unwrap else str(self)
 
     def _lines(
-        self, limits: LineLimits | None, size: int, eager: bool
+        self, limits: LineLimits | None, size: int, **options: Any
     ) -> Iterator[tuple[int, str]]:
-        blocks = self._decoded(size, eager=eager, limits=limits)
+        blocks = self._decoded(size, limits=limits, **options)
         for first, text in unwrapped(blocks) if self.reading.unwrap else blocks:
             if first == 1 and self.kind is Kind.JSON_LINES:
                 logger.warning(

@@ -13,12 +13,13 @@ from typing import Any
 
 from lmcore.base.errors import InputError, did_you_mean
 from lmcore.storage.parquet import parquet_batches
-from lmcore.text.tables import Column, Row, Table
+from lmcore.storage.reading import BAD, not_text
 from lmcore.text.unwrap import unwrap
 
 logger = logging.getLogger(__name__)
 
 _ONE_A_LINE = 'JSON Lines has one record, such as {"text": "..."}, on each line, and no [ ] around.'
+_MISSING = object()
 _VISIBLE = re.compile(r"[^\s\xad\u200b\u200e\u200f\u2060\ufeff]")
 
 
@@ -45,56 +46,27 @@ class Batch:
     """The field or column that holds the text. Plain text has no use for it."""
     unwrap: bool
     """Whether the text of that field is to be unwrapped."""
+    encoding: str = "utf-8"
     header: str = ""
     """A table's lines above its first row."""
-    cells: Sequence[str | None] = ()
-    """A table's column of texts."""
+    cells: Sequence[str | InputError | None] = ()
+    """A table's column of texts, with an error in place of each bad row's."""
 
     @property
     def is_json(self) -> bool:
         return self.format is Format.JSON
 
     def where(self, at: int) -> str:
-        return f"{self.source}, {'line' if self.is_json else 'row'} {self.first + at}"
+        unit = "line" if self.format in (Format.LINES, Format.JSON) else "row"
+        return f"{self.source}, {unit} {self.first + at}"
 
 
-def parquet_rows(path: Path, empty: Batch, size: int) -> Iterator[Batch]:
+def parquet_rows(path: Path, empty: Batch, size: int, int96_unit: str) -> Iterator[Batch]:
     """The rows of a Parquet file, in batches like `empty` of about `size` bytes."""
     first = 1
-    for rows in parquet_batches(path, size):
+    for rows in parquet_batches(path, size, int96_unit):
         yield replace(empty, first=first, rows=rows)
         first += len(rows)
-
-
-def table_rows(text: str, path: Path, empty: Batch, size: int) -> Iterator[Batch]:
-    """The rows below the header of a CSV or TSV file. An empty cell is how a table writes null."""
-    if (column := Column("--field", empty.field)).number is not None:
-        raise InputError(f"{empty.source}: --field takes the name that the header gives a column")
-    table, lines = Table.parse(text, path).with_header(column), text.split("\n")
-    place = table.place(column)
-    cells = [row[place] or None for row in table.grid()]
-
-    def end(row: Row) -> int:
-        return row.line + "".join(row.cells).count("\n")
-
-    assert table.header
-    header = "\n".join([*lines[: end(table.header)], ""])
-    step = size * len(cells) // len(text) + 1
-    for at in range(0, len(cells) or 1, step):
-        rows = ["\n".join(lines[row.line - 1 : end(row)]) for row in table.rows[at : at + step]]
-        yield replace(empty, first=at + 1, rows=rows, header=header, cells=cells[at : at + step])
-
-
-def table_records(text: str, path: Path) -> Iterator[tuple[int, dict[str, Any]]]:
-    """Each row of a CSV or TSV file under the names in its header, after its line's number."""
-    if not (table := Table.parse(text, path)).rows:
-        return
-    table = table.with_header()
-    assert table.header
-    names = [name.strip() for name in table.header.cells]
-    for row, cells in zip(table.rows, table.grid(), strict=True):
-        # Of two columns with one name, the first counts.
-        yield row.line, {name: cells[names.index(name)] for name in names}
 
 
 @dataclass
@@ -104,7 +76,7 @@ class Faults:
     without_text: int = 0
     bad_lines: int = 0
     has_field: bool = False
-    """Whether any record had the field, even as null."""
+    """Whether any record had text or null in the field."""
     errors: dict[str, str] = field(default_factory=dict)
     """The first message about a missing "field", and the first about a bad "line"."""
 
@@ -137,60 +109,69 @@ class Parsing:
 
     def texts(self, batch: Batch) -> tuple[dict[int, str | None], Faults]:
         """Each record's text, or None, by its place in the batch. Skipped lines are left out."""
-        if batch.format is Format.LINES:
-            return dict(enumerate(batch.rows)), Faults()
-        faults = Faults(has_field=not batch.is_json)
+        if batch.format is Format.LINES and not any(BAD in row for row in batch.rows):
+            return dict(enumerate(batch.rows)), Faults(has_field=any(batch.rows))
+        faults = Faults()
         texts: dict[int, str | None] = {}
-        for at, value in (self._json if batch.is_json else self._column)(batch, faults):
-            if value is None:
-                texts[at] = None
-                faults.without_text += 1
-            else:
-                text = _field_text(value, batch, at)
-                text = unwrap(text) if batch.unwrap else text
-                texts[at] = text.replace("\n", " ") if self.one_line else text
-        return texts, faults
-
-    def _json(self, batch: Batch, faults: Faults) -> Iterator[tuple[int, Any]]:
-        for at, line in enumerate(batch.rows):
-            if not (line := line.strip()):
+        for at, row in enumerate(_rows(batch)):
+            if batch.is_json and not row.strip():
                 continue
             try:
-                record = json_record(line, batch.where(at))
+                record = _record(row, batch, at)
+                value = field_value(record, batch.field)
+                texts[at] = None if value is _MISSING else self._text(value, batch, at)
             except InputError as error:
                 self._bad_line(error, faults)
                 continue
-            for name in self.new_fields:
-                if name in record:
-                    raise InputError(
-                        f"{batch.where(at)}: the record already has a field '{name}', which would "
-                        "be lost. Name the new fields with --prefix, as in --prefix lm_"
-                    )
-            found = _field_name(record, batch.field)
-            faults.has_field |= found is not None
-            if found is None and "field" not in faults.errors:
+            if batch.is_json and (name := next(filter(record.__contains__, self.new_fields), None)):
+                raise InputError(
+                    f"{batch.where(at)}: the record already has a field '{name}', which would "
+                    "be lost. Name the new fields with --prefix, as in --prefix lm_"
+                )
+            if value is _MISSING and "field" not in faults.errors:
                 faults.errors["field"] = _no_field(batch.where(at), batch.field, record)
-            yield at, None if found is None else record[found]
+            faults.has_field |= value is not _MISSING
+            faults.without_text += texts[at] is None
+        return texts, faults
 
-    def _column(self, batch: Batch, faults: Faults) -> Iterator[tuple[int, Any]]:
-        if batch.format is Format.TABLE:
-            yield from enumerate(batch.cells)
-            return
-        if (name := _field_name(names := batch.rows.schema.names, batch.field)) is None:
-            raise InputError(_no_field(batch.source, batch.field, names))
-        for at, cell in enumerate(batch.rows.column(name)):
-            try:
-                yield at, cell.as_py()
-            except UnicodeDecodeError:
-                self._bad_line(InputError(f"{batch.where(at)}: the text is not UTF-8."), faults)
+    def _text(self, value: Any, batch: Batch, at: int) -> str | None:
+        if value is None or batch.format is Format.LINES:
+            return value
+        text = _field_text(value, batch, at)
+        text = unwrap(text) if batch.unwrap else text
+        return text.replace("\n", " ") if self.one_line else text
 
     def _bad_line(self, error: InputError, faults: Faults) -> None:
-        """Count a line that cannot be read, or stop at it."""
+        """Count a record that cannot be read, or stop at it."""
         if not self.skip_bad_lines:
             advice = " To pass over such lines: --skip-bad-lines" * (self.skip_bad_lines is False)
             raise InputError(f"{error}{advice}") from None
         faults.bad_lines += 1
         faults.errors.setdefault("line", str(error))
+
+
+def _rows(batch: Batch) -> Any:
+    """What holds each record's text: a line, or a cell."""
+    if batch.format is not Format.PARQUET:
+        return batch.cells if batch.format is Format.TABLE else batch.rows
+    columns = dict(zip(batch.rows.schema.names, batch.rows.columns, strict=True))
+    if (column := field_value(columns, batch.field)) is _MISSING:
+        raise InputError(_no_field(batch.source, batch.field, columns))
+    return column
+
+
+def _record(row: Any, batch: Batch, at: int) -> dict[str, Any]:
+    """One of `_rows` as a record. A bad one is an InputError."""
+    if isinstance(row, InputError):
+        raise row
+    if batch.format is Format.PARQUET:
+        try:
+            row = row.as_py()
+        except UnicodeDecodeError:
+            raise InputError(f"{batch.where(at)}: the text is not UTF-8.") from None
+    elif row and BAD in row:
+        raise not_text(batch.where(at), batch.encoding)
+    return json_record(row.strip(), batch.where(at)) if batch.is_json else {batch.field: row}
 
 
 def json_record(line: str, where: str) -> dict[str, Any]:
@@ -205,6 +186,28 @@ def json_record(line: str, where: str) -> dict[str, Any]:
     return record
 
 
+def field_value(record: dict[str, Any], field: str, default: Any = _MISSING) -> Any:
+    """The value of a field. `doc.text` is `text` inside `doc`, unless a field has that very name.
+
+    The record may also hold the columns of a Parquet file, and the value is then a column.
+    """
+    if (name := _field_name(record, field)) is not None:
+        return record[name]
+    for dot in reversed([found.start() for found in re.finditer(r"\.", field)]):
+        if (name := _field_name(record, field[:dot])) is not None:
+            value = field_value(_members(record[name]), field[dot + 1 :])
+            if value is not _MISSING:
+                return value
+    return default
+
+
+def _members(value: Any) -> dict[str, Any]:
+    """The fields inside a JSON object, or inside a column of structs. Other values have none."""
+    if hasattr(value, "field"):
+        return dict(zip((member.name for member in value.type), value.flatten(), strict=True))
+    return value if isinstance(value, dict) else {}
+
+
 def _field_name(names: Collection[str], field: str) -> str | None:
     """The name that is `field`, if need be in another Unicode form."""
     if field in names:
@@ -213,8 +216,9 @@ def _field_name(names: Collection[str], field: str) -> str | None:
     return next((name for name in names if composed(name) == composed(field)), None)
 
 
-def _no_field(where: str, field: str, names: Collection[str]) -> str:
-    return f"{where}: no field '{field}' (--field). {did_you_mean(field, names)}"
+def _no_field(where: str, field: str, record: dict[str, Any]) -> str:
+    nested = [f"{name}.{member}" for name in record for member in _members(record[name])]
+    return f"{where}: no field '{field}' (--field). {did_you_mean(field, [*record, *nested])}"
 
 
 def _field_text(value: Any, batch: Batch, at: int) -> str:
@@ -224,6 +228,6 @@ def _field_text(value: Any, batch: Batch, at: int) -> str:
     """
     if not isinstance(value, str):
         shown = json.dumps(value, default=repr)
-        raise InputError(f"{batch.where(at)}: the field '{batch.field}' is {shown:.40}, not text")
+        raise InputError(f"{batch.where(at)}: the field '{batch.field}' is {shown:.40}, not text.")
     lines = value.replace("\0", " ").replace("\r", "\n").split("\n")
     return "\n".join([x if _VISIBLE.search(x) else " " * len(x) for x in lines])

@@ -42,7 +42,7 @@ class ReadingFields:
     )
     field: str | None = _setting(
         None,
-        'The field or column that holds the text. JSON Lines and Parquet have "text" by default.',
+        'The field or column that holds the text, "text" by default. doc.text is a nested one.',
         "NAME",
     )
     unwrap: bool = _setting(

@@ -94,9 +94,9 @@ def test_filter_keeps_the_header_and_whole_rows(cli, monkeypatch):
     assert "another header" in cli(*command).err
 
 
-def test_a_table_is_plain_lines_without_a_field():
+def test_a_table_needs_no_field_for_its_text_column():
     Path("t.csv").write_text("id,text\n1,tea\n")
-    assert list(read_corpus("t.csv").lines()) == [["id,text"], ["1,tea"]]
+    assert list(read_corpus("t.csv").lines()) == [["tea"]]
     with pytest.raises(lmcore.InputError, match="takes the name"):
         read_corpus("t.csv", reading=Reading(field="2"))
 
