@@ -77,7 +77,7 @@ def kept_rows(batch: Any, keep: np.ndarray) -> Any:
 
     edges = np.flatnonzero(np.diff(keep, prepend=False, append=False)).reshape(-1, 2).tolist()
     columns = [
-        pyarrow.concat_arrays([column[start:end] for start, end in edges or [(0, 0)]])
+        pyarrow.concat_arrays([column[start:end] for start, end in edges or [[0, 0]]])
         for column in batch.columns
     ]
     return pyarrow.RecordBatch.from_arrays(columns, schema=batch.schema)

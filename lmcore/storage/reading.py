@@ -28,7 +28,7 @@ _READ_BY_LINES = (Kind.TEXT, Kind.JSON_LINES, Kind.COUNTS, Kind.ARPA)
 BAD = "\0"
 """Stands for bytes that cannot be decoded, under `errors=MARK_BAD`. No text holds a NUL."""
 MARK_BAD = "lmcore-mark-bad"
-codecs.register_error(MARK_BAD, lambda error: (BAD, error.end))  # type: ignore[attr-defined]
+codecs.register_error(MARK_BAD, lambda error: (BAD, error.end))
 
 
 def read_lines(
