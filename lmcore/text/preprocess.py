@@ -16,7 +16,7 @@ from lmcore.storage.files import open_bytes
 from lmcore.storage.reading import without_marks
 from lmcore.storage.stored import Stored, require
 from lmcore.text.languages import DOTLESS_I, lower, upper
-from lmcore.text.sentences import BREAK, mark_sentences, mark_sentences_in
+from lmcore.text.sentences import BREAK, common_words, mark_sentences, mark_sentences_in
 from lmcore.text.setting_fields import TextFields
 from lmcore.text.settings import TextSettings
 from lmcore.text.tokenizers import (
@@ -39,7 +39,12 @@ _TOKENIZERS = {
 _SWITCHES = [field.name for field in fields(TextFields) if field.type is bool]
 _DIGIT = re.compile(r"\d")
 _ACCENTED = re.compile(r".[\u0300-\u036f]*", re.DOTALL)
-_LATEST_RULES = 2
+_LATEST_RULES = 3
+# The repeats of a marker that is a token by itself. A literal start keeps the search fast.
+_PADDING = {
+    marker: re.compile(rf"{marker}(?<!\S{marker})(?:[^\S\n]+{marker}(?!\S))+", re.ASCII)
+    for marker in ("<s>", "</s>")
+}
 
 
 @dataclass(eq=False)
@@ -51,6 +56,11 @@ class Preprocessor(TextFields, Stored, kind="preprocessor"):
     """The bytes of the sentencepiece model."""
     sentence_rules: int = 1
     """Which rules of sentences.py split lines. Files from before there was a choice mean 1."""
+    common_words: str = ""
+    """The listed abbreviations that still end a sentence, with spaces between them. They are stored
+    because the stop words that they come from may change."""
+    merges_padding: bool = True
+    """Whether a repeated `<s>` or `</s>` counts once. Older models learnt the repeats as <unk>."""
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -64,6 +74,12 @@ class Preprocessor(TextFields, Stored, kind="preprocessor"):
             raise ValueError(f"{self.language!r:.40} is no language code")
         if self.sentence_rules not in range(1, _LATEST_RULES + 1):
             raise ValueError("its rules for sentence ends are those of a later lmcore")
+        if not (isinstance(self.common_words, str) and isinstance(self.merges_padding, bool)):
+            raise ValueError("common_words is a string, and merges_padding is true or false")
+
+    @classmethod
+    def upgraded(cls, fields: dict[str, Any], version: int) -> dict[str, Any]:
+        return {"merges_padding": False} | fields
 
     @classmethod
     def of(cls, settings: TextSettings) -> Self:
@@ -81,9 +97,10 @@ class Preprocessor(TextFields, Stored, kind="preprocessor"):
         if settings.get("lowercase") or settings.get("uppercase"):
             settings = {"lowercase": False, "uppercase": False} | settings
         if not settings.get("sentences", self.sentences):
-            settings["sentence_rules"] = 1
+            settings |= {"sentence_rules": 1, "common_words": ""}
         elif not self.sentences or settings.get("language"):
-            settings["sentence_rules"] = _LATEST_RULES
+            common = " ".join(common_words(settings.get("language", self.language)))
+            settings |= {"sentence_rules": _LATEST_RULES, "common_words": common}
         path = settings.pop("tokenizer_model", None)
         if settings.get("tokenizer", self.tokenizer) != "sentencepiece":
             if path:
@@ -121,13 +138,20 @@ class Preprocessor(TextFields, Stored, kind="preprocessor"):
     def _marked(self, text: str) -> str:
         if self.sentence_rules == 1:
             return mark_sentences(text)
-        return mark_sentences_in(text, self.language)
+        return mark_sentences_in(text, self.language, self.common_words.split())
 
     def apply(self, text: str, between_sentences: str = " </s> <s> ") -> str:
         """The same lines, with white space between tokens and ` </s> <s> ` between sentences.
 
         The result need not be in NFC: the reader composes each distinct word once.
         """
+        text = self._tokenized(text, between_sentences)
+        if self.merges_padding and "s>" in text:
+            for marker, repeated in _PADDING.items():
+                text = repeated.sub(marker, text)
+        return text
+
+    def _tokenized(self, text: str, between_sentences: str) -> str:
         if self.tokenizer == "whitespace" and not self.sentences:
             text = without_marks(text)
             text = _DIGIT.sub("0", text) if self.digits else text
@@ -183,9 +207,12 @@ class Preprocessor(TextFields, Stored, kind="preprocessor"):
     def _words(self, tokens: Iterable[Located]) -> Iterator[tuple[int, int]]:
         """Leave out the markers around sentences. The reader takes a stray one for a word."""
         opened = False
-        closer = None
+        closer = previous = None
         for token, start, end in tokens:
             token = self._cased(token) if len(token) <= 4 else token
+            if self.merges_padding and token == previous and token in _PADDING:
+                continue
+            previous = token
             if token == "<s>" and (closer or not opened):
                 closer = None
             else:
@@ -197,11 +224,9 @@ class Preprocessor(TextFields, Stored, kind="preprocessor"):
             opened = True
 
     def same_as(self, other: "Preprocessor") -> bool:
-        """Whether the two make the same tokens of any text, wherever they end its sentences."""
-        theirs = other.stored_fields() | {"sentence_rules": self.sentence_rules}
-        return all(
-            np.array_equal(value, theirs[name]) for name, value in self.stored_fields().items()
-        )
+        """Whether the two make the same words of any text, however they bound its sentences."""
+        names = [field.name for field in fields(TextFields)]
+        return all(np.array_equal(getattr(self, name), getattr(other, name)) for name in names)
 
     def is_plain(self) -> bool:
         """Whether it only cuts at white space, as for a model that does not know its settings."""

@@ -1,17 +1,20 @@
 """Finding where sentences end, by rule, in raw or tokenised text.
 
-A model keeps the number of the rules that it was trained with, so neither set may change. Rules 1
+A model keeps the number of the rules that it was trained with, so no set may change. Rules 1
 are `mark_sentences`. Rules 2, `mark_sentences_in`, add every script's stops and a language's own
-abbreviations. Each decision reads only a few words, so text can be cut in pieces or word by word.
+abbreviations. Rules 3 take its `common_words` out of those abbreviations. Each decision reads only
+a few words, so text can be cut in pieces or word by word.
 
 The abbreviations are those of the version of sentencex that pyproject.toml pins. Moving to a
 version with other lists is a change of the rules.
 """
 
 import re
+from collections.abc import Collection
 from functools import cache, lru_cache
 
-from lmcore.text.languages import CJK
+from lmcore.base.errors import InputError
+from lmcore.text.languages import CJK, lower, stop_words
 
 BREAK = "\r"
 """Stands between two sentences of one line."""
@@ -68,6 +71,9 @@ _GERMAN_OPENING_WORDS = frozenset(
     Vor Zu Für Aber Und Doch Dann Danach Dabei Da Als Wenn Auch So Sein Seine Ihr Ihre Dies Diese
     Dieser Dieses""".split()  # noqa: SIM905
 )
+_NO_LIST = (None, "en", "fr")  # TITLES and ABBREVIATIONS serve these
+# The stop-word lists hold these by mistake: they are abbreviations, and not common words.
+_NOT_STOP_WORDS = {"hu": ("ill",), "pl": ("np", "prof", "ul"), "sv": ("nr",)}
 _GEORGIAN = re.compile("[ა-ჿ]")  # Unicode calls its letters lower case, but it has no capitals
 
 
@@ -76,11 +82,31 @@ def mark_sentences(text: str) -> str:
     return _END.sub(lambda end: end[0] + BREAK if _ends_sentence(end) else end[0], text)
 
 
-def mark_sentences_in(text: str, language: str | None) -> str:
-    """`mark_sentences` for any script, and with the abbreviations and ordinals of a language."""
+def mark_sentences_in(
+    text: str, language: str | None, common: Collection[str] | None = None
+) -> str:
+    """`mark_sentences` for any script, and with the abbreviations and ordinals of a language.
+
+    The words in `common`, by default its `common_words`, are not taken for abbreviations.
+    """
+    words = common_words(language) if common is None else common
     script_end, end = _patterns(language)
     text = text if text.isascii() else script_end.sub(rf"\g<0>{BREAK}", text)
-    return end.sub(lambda found: found[0] + BREAK * _ends_sentence_in(found, language), text)
+    return end.sub(lambda found: found[0] + BREAK * _ends_sentence_in(found, language, words), text)
+
+
+@cache
+def common_words(language: str | None) -> tuple[str, ...]:
+    """The listed abbreviations that are also stop words, such as Swedish `med`.
+
+    A single letter stays an abbreviation, as in `г. Москва`. So does a word in a script with no
+    capitals, where the names of letters are initials.
+    """
+    if language is None or language in _NO_LIST:
+        return ()
+    words = {word for word in stop_words(language) if word.isalpha() and word.islower()}
+    words -= set(_NOT_STOP_WORDS.get(language, ()))
+    return tuple(sorted(w for w in words if len(w) > 1 and _is_abbreviation(w, language)))
 
 
 @cache
@@ -91,12 +117,12 @@ def _patterns(language: str | None) -> tuple[re.Pattern[str], re.Pattern[str]]:
     return re.compile(_SCRIPT_END), re.compile(end)
 
 
-def _ends_sentence_in(end: re.Match[str], language: str | None) -> bool:
+def _ends_sentence_in(end: re.Match[str], language: str | None, common: Collection[str]) -> bool:
     following, text = end["word"], end.string
     georgian = following[0].islower() and _GEORGIAN.match(following) and text[end.end()] in " \t"
     if not (georgian or _ends_sentence(end)):
         return False
-    if end[0] != "." or (language in (None, "en", "fr") and not georgian):
+    if end[0] != "." or (language in _NO_LIST and not georgian):
         return True
     before = text[max(end.start() - _LOOK_BACK, 0) : end.start()]
     word = _LAST_WORD.match(before.rstrip(" ")[::-1])[0][::-1]  # type: ignore[index]
@@ -106,14 +132,22 @@ def _ends_sentence_in(end: re.Match[str], language: str | None) -> bool:
         return True  # "Er wurde 80. Dann", but not "im 19. Jahrhundert"
     if word.isdecimal():
         return len(word) > 2 or language not in _DOTTED_ORDINALS.split()
-    return not word or not _is_abbreviation(word, language)
+    return not word or lower(word, language) in common or not _is_abbreviation(word, language)
 
 
 @lru_cache(maxsize=1 << 16)
 def _is_abbreviation(word: str, language: str) -> bool:
     # sentencex is asked about one word. On whole lines it never splits inside quotation marks, so
     # a later word could undo any earlier end, and its time grows with the square of the length.
-    from sentencex import segment
+    try:
+        from sentencex import segment
+    except ImportError:
+        raise InputError(
+            f"the abbreviations of the language '{language}' need sentencex. In the lmcore "
+            'checkout, run: pip install ".[abbreviations]". Where sentencex has no wheel, as for '
+            "Python 3.15 on Windows and macOS, that needs Rust; Python 3.14 does not. A new model "
+            "can also split sentences without --language."
+        ) from None
 
     return len(segment(language, f"{word}. Xx")) == 1
 

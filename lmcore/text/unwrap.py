@@ -59,6 +59,9 @@ class _Joiner:
             if self._pieces and (not line or self._starts_paragraph(line, indented)):
                 done.append("".join(self._pieces))
                 self._pieces, self._size = [], 0
+            if line.startswith("\xad") and self._pieces and self._pieces[-1][-1].isalnum():
+                self._pieces[-1] += "\xad"  # text from a PDF may have it after the line break
+                line = line[1:].lstrip()
             if line:
                 self._add(line)
                 self._indented = written[0].isspace()

@@ -1,3 +1,5 @@
+import sys
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -5,6 +7,7 @@ from hypothesis import strategies as st
 import lmcore
 from lmcore.base.errors import InputError
 from lmcore.categorization.words import Extractor, WordSettings
+from lmcore.text import sentences
 from lmcore.text.languages import language_code, listed_languages, stop_words
 from lmcore.text.preprocess import Preprocessor
 
@@ -62,6 +65,68 @@ def test_a_model_keeps_its_settings_and_rules(tmp_path, name):
     lm.save(tmp_path / name)
     for again in {}, {"sentences": True}, {"lowercase": True}:
         assert lmcore.load(tmp_path / name, **again).preprocessor.apply("好。2", "|") == "好。2"
+
+
+@pytest.mark.parametrize(
+    ("language", "marked"),
+    [
+        ("sv", "Jag vet det.| Han kom.| Följ med.| Vi går ut.| Så sa hon.| Slut."),
+        ("no", "Jeg vet det.| Kari ble med.| Ola gikk ut.| Slutt."),
+        ("it", "Non torna mai.| Il dott. Rossi dice di no.| Anna no."),
+        ("es", "Está bien.| Ana dijo que no.| El Sr. Ruiz vino."),
+        ("hu", "Azt mondta, nem.| Péter ill. Anna jött."),
+        ("pl", "Mieszka na ul. Długiej, jak np. Anna.| Tak."),
+        ("ru", "Это г. Москва.| Да."),
+    ],
+)
+def test_a_common_word_is_no_abbreviation(language, marked):
+    cutter = settings(sentences=True, language=language)
+    assert cutter.apply(marked.replace("|", ""), "|").replace("| ", "|") == marked.replace(
+        "| ", "|"
+    )
+
+
+@pytest.mark.parametrize("name", ["m.lm", "m.arpa"])
+def test_a_model_keeps_its_common_words(tmp_path, monkeypatch, name):
+    lm = lmcore.train(["a b"], language="sv", sentences=True)
+    lm.save(new := tmp_path / name)
+    lm.preprocessor = Preprocessor(language="sv", sentences=True, sentence_rules=2)
+    lm.save(old := tmp_path / f"old-{name}")
+    monkeypatch.setattr(sentences, "stop_words", lambda language: [])
+    sentences.common_words.cache_clear()
+    assert lmcore.load(new).preprocessor.apply("Följ med. Nu", "|") == "Följ med.|Nu"
+    assert lmcore.load(old).preprocessor.apply("Följ med. Nu", "|") == "Följ med. Nu"
+
+
+def test_without_sentencex(monkeypatch):
+    monkeypatch.setitem(sys.modules, "sentencex", None)
+    sentences._is_abbreviation.cache_clear()
+    assert settings(sentences=True, language="en").apply("Go on. Now", "|") == "Go on.|Now"
+    assert settings(lowercase=True, language="tr").apply("IŞIK") == "ışık"
+    with pytest.raises(InputError, match=r"pip install .*abbreviations"):
+        lmcore.train(["Tee bzw. Kuchen"], language="de", sentences=True)
+
+
+@pytest.mark.parametrize("tokenizer", ["whitespace", "en", "char"])
+def test_padding_counts_once(tokenizer):
+    plain = ["a b", "b c a"]
+    padded = [f"<s> <s>\t<s> {line} </s> </s>" for line in plain]
+    lm, expected = (lmcore.train(text, tokenizer=tokenizer) for text in (padded, plain))
+    assert list(lm.score_many(padded)) == list(expected.score_many(plain))
+    assert lm.score(" ".join(padded)) == pytest.approx(expected.score_many(plain).sum())
+    assert lm.preprocessor.spans("<s> <s> a </s> </s>") == [(8, 9)]
+
+
+def test_words_that_hold_a_marker_are_no_padding():
+    assert Preprocessor().apply(text := "a<s> <s> <s>b </s>\n</s>") == text
+
+
+@pytest.mark.parametrize("name", ["en.lm", "en.arpa"])
+def test_an_older_model_reads_padding_as_it_was_trained(request, tmp_path, name):
+    lm = lmcore.load(request.config.rootpath / "tests/formats/v2-text" / name)
+    lm.save(tmp_path / name)
+    for model in lm, lmcore.load(tmp_path / name):
+        assert model.score("<s> <s> the </s> </s>") == pytest.approx(lm.score("<unk> the <unk>"))
 
 
 def test_case_folding():

@@ -38,6 +38,7 @@ def plain_sentences(line):
     words = [unicodedata.normalize("NFC", word) for word in re.findall("[^ \t\v\f]+", line)]
     if not words:
         return []
+    words = [w for i, w in enumerate(words) if w not in ("<s>", "</s>") or words[i - 1 : i] != [w]]
     inside = " ".join(words[words[0] == "<s>" :]).split(" ")
     inside = inside[:-1] if inside[-1] in ("</s>", "") else inside
     tokens = ["<s>"]

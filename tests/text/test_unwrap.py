@@ -80,3 +80,8 @@ def test_no_model_keeps_it_and_score_gives_a_row_a_paragraph(cli, tmp_path):
 def test_wrapping_is_undone():
     paragraph = " ".join(f"word{n}," for n in range(200))
     assert unwrap(textwrap.fill(paragraph, 70)) == paragraph
+
+
+@pytest.mark.parametrize("gap", ["\xad\n", "\n\xad\n", "\n\xad"])
+def test_a_soft_hyphen_joins_from_either_side_of_the_break(gap):
+    assert unwrap(f"It was too expen{gap}sive to build.") == "It was too expensive to build."

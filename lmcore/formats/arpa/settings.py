@@ -26,8 +26,10 @@ def setting_lines(preprocessor: Preprocessor) -> bytes:
     for name, value in preprocessor.stored_fields().items():
         if name == _MODEL and value is not None:
             lines += [f"{name} {part}" for part in base64.encodebytes(value).decode().split()]
-        elif value != defaults[name]:
+        elif value != defaults[name] and name != "merges_padding":
             lines.append(f"{name} {json.dumps(value)}")
+    if lines and preprocessor.merges_padding:  # settings without this line are an older model's
+        lines.append("merges_padding true")
     return b"".join(ARPA_SETTING + line.encode() + b"\n" for line in lines)
 
 
@@ -45,6 +47,7 @@ def read_settings(lines: list[bytes], path: PathLike) -> Preprocessor:
         model = base64.b64decode(b"".join(parts.pop(_MODEL, [])), validate=True)
         settings = {name: json.loads(b" ".join(values)) for name, values in parts.items()}
         settings[_MODEL] = np.frombuffer(model, np.uint8) if model else None
+        settings.setdefault("merges_padding", not parts)
         return Preprocessor(**settings)
     except (ValueError, TypeError, RecursionError) as error:
         raise InputError(
