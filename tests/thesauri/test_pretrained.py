@@ -99,6 +99,7 @@ def test_cosines_match_a_plain_computation(tiny, monkeypatch):
         ("transformer.wte.weight", "F16"),
         ("shared.weight", "F32"),
         ("model.embed_tokens.weight", "BF16"),
+        ("lm_head.weight", "F32"),
     ],
 )
 def test_each_family_and_kind_of_number(tiny, name, kind):

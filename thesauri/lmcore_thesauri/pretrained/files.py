@@ -17,6 +17,8 @@ TOKENIZER, WEIGHTS, SHARDS = "tokenizer.json", "model.safetensors", "model.safet
 
 # The table's name in T5 and BART; BERT, RoBERTa and XLM-R; GPT-2; Llama; GPT-NeoX; ModernBERT.
 _TABLES = ("shared", "word_embeddings", "wte", "embed_tokens", "embed_in", "tok_embeddings")
+# Tied weights are saved once, and may be under the name of the output layer.
+_TIED = "lm_head"
 _NUMBERS = {"F64": "<f8", "F32": "<f4", "F16": "<f2", "BF16": "<u2"}
 
 
@@ -106,7 +108,7 @@ class ModelFiles:
         return Table(np.memmap(path, _NUMBERS[kind], "r", start, shape))
 
     def _table_name(self, names: Iterable[str]) -> str:
-        for table in _TABLES:
+        for table in (*_TABLES, _TIED):
             if found := [name for name in names if f".{name}".endswith(f".{table}.weight")]:
                 return min(found, key=len)
         raise InputError(

@@ -5,6 +5,7 @@ import unicodedata
 from collections.abc import Sequence
 from itertools import chain
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import scipy
@@ -24,10 +25,21 @@ class Pieces:
 
     def __init__(self, path: Path, rows: int) -> None:
         tokenizers = import_extra("tokenizers", EXTRA)
+        # Transformers needs a version below 1.0, which changed how a tokeniser is set up.
+        is_old = tokenizers.__version__.startswith("0.")
         try:
-            self.tokenizer = tokenizers.Tokenizer.from_file(path).compile()
-        except ValueError as error:
+            self.tokenizer = tokenizers.Tokenizer.from_file(str(path))
+            if not is_old:
+                self.tokenizer = self.tokenizer.compile()
+        except Exception as error:  # the library raises nothing narrower
             raise InputError(f"{path} cannot be read as a tokeniser: {error}") from None
+        self._options: dict[str, Any] = {}
+        if is_old:
+            self.tokenizer.no_padding()
+            self.tokenizer.no_truncation()
+            self.tokenizer.encode_special_tokens = True
+        else:
+            self._options = {"padding": None, "truncation": None, "encode_special_tokens": True}
         self.rows, self.ids = rows, self.tokenizer.get_vocab(with_added_tokens=False)
         if max(self.ids.values(), default=0) >= rows:
             raise InputError(f"{path} has more pieces than the model's {rows:,} embeddings")
@@ -39,13 +51,7 @@ class Pieces:
         self.space = " " * (len(spaced) <= len(bare))
 
     def _encode(self, texts: list[str]) -> list[list[int]]:
-        encoded = self.tokenizer.encode_batch(
-            texts,
-            add_special_tokens=False,
-            encode_special_tokens=True,
-            padding=None,
-            truncation=None,
-        )
+        encoded = self.tokenizer.encode_batch(texts, add_special_tokens=False, **self._options)
         return [each.ids for each in encoded]
 
     def of(self, words: Sequence[str]) -> list[list[int]]:
