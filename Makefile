@@ -2,7 +2,10 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test lowest
+# mwparserfromhell has no wheel from Python 3.14. This builds its pure Python form, with no compiler.
+export WITH_EXTENSION ?= 0
+
+.PHONY: demo test kenlm lowest wheels transformers
 
 demo: $(VENV)/demo.installed
 	$(BIN)/lmcore demo demo
@@ -14,13 +17,38 @@ test: $(VENV)/dev.installed
 	$(BIN)/lint-imports
 	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist worksteal
 
+# The real kenlm module, for the tests that compare with it. It may need a C++ compiler.
+kenlm: $(VENV)/kenlm.installed
+
 # Uses each dependency once, at the lowest version that pyproject.toml allows.
 lowest: $(VENV)/dev.installed
 	$(BIN)/uv venv --quiet --clear --python $(BIN)/python $(VENV)/lowest
 	$(BIN)/uv pip install --quiet --python $(VENV)/lowest --resolution lowest-direct \
-		--editable ".[wiki,subword,parquet,cluster]" "pytest>=8" "hypothesis>=6.100"
+		--editable ".[wiki,subword,pretrained,parquet,cluster]" "pytest>=8" "hypothesis>=6.100"
 	$(VENV)/lowest/bin/python -m pytest --quiet --disable-warnings \
-		tests/test_dependencies.py tests/base/test_kernel_cache.py
+		tests/test_dependencies.py tests/base/test_kernel_cache.py tests/thesauri/test_pretrained.py
+
+# A plain install needs no compiler, on the oldest and the newest Python. Windows on Arm, and Intel
+# Macs with the newest Python, are left out because numba has no wheel there.
+PLATFORMS := x86_64-manylinux_2_28 aarch64-manylinux_2_28 aarch64-apple-darwin x86_64-pc-windows-msvc
+wheels: $(VENV)/dev.installed
+	for target in $(PLATFORMS:%=3.11/%) $(PLATFORMS:%=3.15/%) 3.11/x86_64-apple-darwin; do \
+		echo "$$target"; \
+		$(BIN)/uv pip compile --quiet --python $(BIN)/python --only-binary :all: pyproject.toml \
+			--python-version "$${target%/*}" --python-platform "$${target#*/}" >/dev/null || exit; \
+	done
+
+# The `pretrained` extra installs beside the current Transformers, changes none of the Hugging Face
+# packages that came with it, and works with them.
+BESIDE := --python $(VENV)/transformers/bin/python
+transformers: $(VENV)/dev.installed
+	$(BIN)/uv venv --quiet --clear --python $(BIN)/python $(VENV)/transformers
+	$(BIN)/uv pip install --quiet $(BESIDE) transformers
+	$(BIN)/uv pip freeze $(BESIDE) | grep -E '^(transformers|tokenizers|huggingface|safetensors)' \
+		>$(VENV)/transformers/pins.txt
+	$(BIN)/uv pip install --quiet $(BESIDE) --constraint $(VENV)/transformers/pins.txt \
+		--editable ".[pretrained]" pytest hypothesis
+	$(VENV)/transformers/bin/python -m pytest --quiet tests/thesauri/test_pretrained.py
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)

@@ -60,3 +60,20 @@ def ptb(tmp_path_factory):
     for part in ("train", "valid", "test"):
         (folder / f"{part}.txt").write_text(treebank.penn[part], encoding="utf-8")
     return folder
+
+
+@pytest.fixture
+def kenlm():
+    return pytest.importorskip("kenlm", reason="needs the kenlm module: make kenlm")
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_call():
+    """Skip a test that lmcore stops for want of a module that `make test` may not install."""
+    try:
+        return (yield)
+    except Exception as error:
+        for module, refusal in ("kenlm", "the 'kenlm' extra"), ("sentencex", "need sentencex"):
+            if refusal in str(error):
+                pytest.importorskip(module)
+        raise

@@ -47,6 +47,7 @@ def test_lemmas():
 
 
 def test_abbreviations():
+    pytest.importorskip("sentencex")
     lm = lmcore.train(["Tee bzw. Kuchen. Gut so."], language="de", sentences=True)
     assert lm.recipe["text"]["sentences"] == 2
 

@@ -11,8 +11,6 @@ from lmcore.ngrams.editing import with_suffixes
 from lmcore.ngrams.linear import LinearMixture
 from lmcore.ngrams.masses import masses
 
-kenlm = pytest.importorskip("kenlm")
-
 MISSING_CONTEXT = edited(
     "2=3\n", "2=3\nngram 3=1\n", "\\end", "\\3-grams:\n-0.221849\tâgé chat âgé\n\n\\end"
 )
@@ -37,7 +35,7 @@ OTHERS = {
 
 
 @pytest.mark.parametrize("name", SAME | OTHERS)
-def test_it_predicts_what_kenlm_refuses(tmp_path, name):
+def test_it_predicts_what_kenlm_refuses(tmp_path, name, kenlm):
     path = written(tmp_path, (SAME | OTHERS)[name])
     try:
         kenlm.Model(str(path))

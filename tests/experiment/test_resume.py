@@ -115,7 +115,7 @@ def test_wordnet_has_unlisted_inputs_only_without_a_path(folder):
 
 
 @pytest.mark.skipif(not shutil.which("lmplz"), reason="needs lmplz on PATH")
-def test_a_row_that_runs_a_program_is_run_again(experiment, cli, measured):
+def test_a_row_that_runs_a_program_is_run_again(experiment, cli, measured, kenlm):
     models = 'k = { use = "kenlm", lmplz = "lmplz" }\na = "absolute"\nb = "witten-bell"'
     cli("compare", path := experiment(models))
     assert cli("compare", path).status == 0 and measured[3:] == [0, 2]

@@ -12,8 +12,6 @@ from lmcore.ngrams.linear import fit_weights
 from lmcore.testing import check_model, check_smoother, toy_sentences
 from lmcore.text.reader import read_corpus
 
-kenlm = pytest.importorskip("kenlm")
-
 
 def dialect(count, seed):
     """Other nouns, and some unknown words, so that `<unk>` is in n-grams."""
@@ -63,7 +61,7 @@ def test_it_is_the_weighted_sum_over_the_union(files, tmp_path):
     assert pickle.loads(pickle.dumps(lm)).score(VALID[0]) == lm.score(VALID[0])
 
 
-def test_the_static_form_is_exact_where_listed_and_sums_to_one(files, tmp_path):
+def test_the_static_form_is_exact_where_listed_and_sums_to_one(files, tmp_path, kenlm):
     lm = lmcore.mix(files[:2], weights=[0.7, 0.3], static=True)
     tables, probability = plain_mixture(files[:2], [0.7, 0.3])
     table = entries_of(lm, tmp_path)

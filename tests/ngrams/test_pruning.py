@@ -13,7 +13,6 @@ from lmcore.ngrams.masses import context_probabilities
 from lmcore.ngrams.pruning import removal_costs
 from lmcore.testing import toy_sentences
 
-kenlm = pytest.importorskip("kenlm")
 TEST = list(filter(None, toy_sentences(80, seed=7)))
 
 
@@ -74,7 +73,7 @@ def test_a_threshold_keeps_the_costly_with_their_contexts_and_suffixes(small, tm
     assert all_sums(pruned, table) == pytest.approx(1, abs=1e-5)
 
 
-def test_sizes_are_exact_and_load_in_kenlm(tmp_path):
+def test_sizes_are_exact_and_load_in_kenlm(tmp_path, kenlm):
     lm = toy(order=5, sentences=600)
     whole, words = len(lm.model.trie), len(lm.vocabulary)
     for size in words, words + 1, words + 200, whole // 3, whole:

@@ -25,7 +25,6 @@ from lmcore.ngrams.trie import Trie
 from lmcore.storage.columns import DiskArray
 from lmcore.testing import toy_sentences
 
-kenlm = pytest.importorskip("kenlm")
 TEST = ["n0 unheard v0", *filter(None, toy_sentences(60, seed=5))]
 
 
@@ -75,7 +74,7 @@ def test_small_blocks_from_disk_give_the_same_file(tmp_path, monkeypatch):
 
 @pytest.mark.parametrize("order", [1, 2, 3, 6])
 @pytest.mark.parametrize("smoother", ["kneser-ney", "good-turing"])
-def test_kenlm_and_a_plain_reader_agree_with_us(tmp_path, order, smoother):
+def test_kenlm_and_a_plain_reader_agree_with_us(tmp_path, order, smoother, kenlm):
     lm = toy(order, smoother=smoother)
     table, theirs = entries_of(lm, tmp_path), kenlm.Model(str(tmp_path / "entries.arpa"))
     expected = pytest.approx(lm.score_many(TEST), abs=1e-4)
@@ -98,7 +97,7 @@ def test_a_closed_vocabulary_stays_closed(tmp_path):
 
 
 @pytest.mark.parametrize("contexts", [True, False])
-def test_conversion_repairs_what_kenlm_refuses(cli, tmp_path, contexts):
+def test_conversion_repairs_what_kenlm_refuses(cli, tmp_path, contexts, kenlm):
     table = random_table(3, 5, contexts)
     table = {g: values for g, values in table.items() if len(g) != 4 or g[0] == "<s>" or contexts}
     table = {g: values for g, values in table.items() if len(g) == 1 or g[0] == "<s>"}

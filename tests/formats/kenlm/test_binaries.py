@@ -36,11 +36,6 @@ needs_builder = pytest.mark.skipif(
 )
 
 
-@pytest.fixture
-def kenlm():
-    return pytest.importorskip("kenlm")
-
-
 def built(arpa, variant):
     path = arpa.with_name("theirs.bin")
     subprocess.run(["build_binary", *variant.split(), arpa, path], capture_output=True, check=True)

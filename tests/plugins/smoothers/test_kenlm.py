@@ -12,7 +12,7 @@ from lmcore.base.errors import LmcoreError
 from lmcore.ngrams.backoff import BackoffModel
 from lmcore.testing import check_smoother, toy_sentences
 
-pytest.importorskip("kenlm")
+pytestmark = pytest.mark.usefixtures("kenlm")
 TEST = ["n0 unheard v0", *filter(None, toy_sentences(40, seed=5))]
 
 
