@@ -22,7 +22,6 @@ from lmcore.components.discounting import Thresholds as Thresholds
 from lmcore.components.evaluator import Curve as Curve
 from lmcore.components.evaluator import scores_of as scores_of
 from lmcore.components.items import Sentences as Sentences
-from lmcore.components.items import field_of as field_of
 from lmcore.components.items import json_records as json_records
 from lmcore.components.items import no_field as no_field
 from lmcore.mixing.context_table import ContextTable as ContextTable
@@ -62,6 +61,7 @@ from lmcore.text.diagnosis import unsegmented_example as unsegmented_example
 from lmcore.text.languages import UNSPACED as UNSPACED
 from lmcore.text.languages import lower as lower
 from lmcore.text.preprocess import Preprocessor as Preprocessor
+from lmcore.text.records import field_value as field_value
 from lmcore.text.vocabulary import BOS as BOS
 from lmcore.text.vocabulary import EOS as EOS
 from lmcore.text.vocabulary import SPECIAL as SPECIAL

@@ -17,6 +17,7 @@ from lmcore.text.corpus import Corpus
 from lmcore.text.input import Input, inputs
 from lmcore.text.preprocess import Preprocessor
 from lmcore.text.reader import corpus_of_strings
+from lmcore.text.records import field_value
 from lmcore.text.settings import Reading
 from lmcore.text.tables import Table
 
@@ -46,17 +47,9 @@ def _numbered_cells(file: Input) -> Iterator[tuple[int, dict[str, Any]]]:
         yield row.line, {str(at): cell for at, cell in enumerate(row.cells, 1)}
 
 
-def field_of(record: dict[str, Any], name: str) -> Any:
-    """The value of a field, or None. Dots lead into nested records, as in `scores.am`."""
-    if name in record:
-        return record[name]
-    outer, _, inner = name.partition(".")
-    return field_of(record[outer], inner) if isinstance(record.get(outer), dict) else None
-
-
 def no_field(where: str, need: str, name: str, option: str, record: dict[str, Any]) -> InputError:
     """The error for a record whose field `name`, which `option` chooses, does not meet a need."""
-    if (value := field_of(record, name)) is None:
+    if (value := field_value(record, name, None)) is None:
         found = f"The fields are {some([key[:40] for key in record if key], 16)}"
     else:
         found = f"It holds {value!r:.40}"

@@ -14,7 +14,7 @@ from lmcore.toolkit import (
     Preprocessor,
     Sentences,
     Sparse,
-    field_of,
+    field_value,
     json_records,
     no_field,
 )
@@ -72,7 +72,7 @@ class MinimalPairs(Evaluator):
         field = self.paradigm_field or "UID"
         for where, record, pair in self._read():
             strings += pair
-            paradigm = "" if (name := field_of(record, field)) is None else str(name)
+            paradigm = "" if (name := field_value(record, field, None)) is None else str(name)
             paradigm_of.append(numbers.setdefault(paradigm, len(numbers)))
             if len(numbers) > _MOST_PARADIGMS:
                 raise InputError(
@@ -104,7 +104,7 @@ class MinimalPairs(Evaluator):
             yield *first, pair
 
     def _sentence(self, where: str, record: dict[str, Any], option: str) -> str:
-        text = field_of(record, field := getattr(self, option))
+        text = field_value(record, field := getattr(self, option), None)
         if not (isinstance(text, str) and text.strip()):
             raise no_field(where, "a pair needs a sentence", field, option, record)
         return text
@@ -132,7 +132,7 @@ class MinimalPairs(Evaluator):
 
 
 def _is_good(where: str, record: dict[str, Any], field: str) -> bool:
-    if (label := str(field_of(record, field)).strip().lower()) not in _IS_GOOD:
+    if (label := str(field_value(record, field, None)).strip().lower()) not in _IS_GOOD:
         raise no_field(where, "a sentence needs 1 or 0", field, "label_field", record)
     return _IS_GOOD[label]
 

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from lmcore import InputError
-from lmcore.toolkit import Sentences, field_of, json_records, no_field
+from lmcore.toolkit import Sentences, field_value, json_records, no_field
 
 from .nbest import NBest
 
@@ -63,13 +63,16 @@ class Layout:
         found: list[_Utterance] = []
         by_id: dict[str, _Utterance] = {}
         for where, record in json_records(path, self.encoding):
-            name, reference = field_of(record, self.id), field_of(record, self.ref)
-            if isinstance(listed := field_of(record, self.hyps), list):
+            name, reference = (
+                field_value(record, self.id, None),
+                field_value(record, self.ref, None),
+            )
+            if isinstance(listed := field_value(record, self.hyps, None), list):
                 name = len(found) + 1 if name is None else name
                 hypotheses = self._listed(listed, record, where)
                 found.append(_Utterance(where, record, name, reference, hypotheses))
                 continue
-            if field_of(record, self.text) is None:
+            if field_value(record, self.text, None) is None:
                 need = (
                     f"a record needs one hypothesis in '{self.text}' (--text-field), "
                     "or a list of them"
@@ -97,7 +100,7 @@ class Layout:
         """The hypotheses are records, or else strings with a list of scores beside them."""
         if all(isinstance(each, dict) for each in listed):
             return [self._hypothesis(each, where) for each in listed]
-        scores = field_of(record, self.score)
+        scores = field_value(record, self.score, None)
         if not (isinstance(scores, list) and len(scores) == len(listed)):
             need = "a hypothesis needs text and a score. A list of strings needs as many scores"
             raise no_field(where, need, self.score, "--score-field", record)
@@ -105,9 +108,9 @@ class Layout:
         return [self._hypothesis({self.text: text, self.score: am}, where) for text, am in pairs]
 
     def _hypothesis(self, record: dict[str, Any], where: str) -> tuple[str, float]:
-        if not isinstance(text := field_of(record, self.text), str):
+        if not isinstance(text := field_value(record, self.text, None), str):
             raise no_field(where, "a hypothesis needs text", self.text, "--text-field", record)
-        written, score = field_of(record, self.score), math.nan
+        written, score = field_value(record, self.score, None), math.nan
         with suppress(TypeError, ValueError, OverflowError):
             score = float(written)
         if isinstance(written, bool) or not abs(score) < 1e300:
