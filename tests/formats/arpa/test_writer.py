@@ -32,7 +32,7 @@ def test_conversion_both_ways_gives_the_same_file(cli, tmp_path):
     assert cli("convert", written(tmp_path, PETS), tmp_path / "m.lm", "--lowercase").status == 0
     assert lmcore.load(tmp_path / "m.lm").score("CHAT") == pytest.approx(-1.09691)
     back = cli("convert", tmp_path / "m.lm", "-")
-    assert back.out == "# lmcore-text lowercase true\n" + PETS
+    assert back.out == "# lmcore-text lowercase true\n# lmcore-text merges_padding true\n" + PETS
 
 
 def test_conversion_spares_its_input(cli, tmp_path):
