@@ -83,11 +83,8 @@ def train(
     chosen = choose_smoother(smoother, options, with_files(map(Path, files)))
     with _training(text, chosen, TrainOptions.parse(own), valid, vocabulary) as data:
         trained = fitted(chosen, data)
-        if data.workspace.on_disk:
-            # The workspace is about to be deleted. A mapped file stays readable after that.
-            path = data.workspace.path()
-            container.write(path, trained)
-            trained = container.read(container.opened(path, copy=False), verify=False)
+        if data.workspace.on_disk:  # its files are about to be deleted
+            return container.mapped_copy(trained, data.workspace.temp)
         return trained
 
 

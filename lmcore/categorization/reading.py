@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 from lmcore.base.errors import InputError
 from lmcore.base.notices import some
 from lmcore.categorization import columns
-from lmcore.storage.files import PathLike, display, is_hidden, suffix
+from lmcore.storage.files import PathLike, display, in_order, is_hidden, suffix
 from lmcore.storage.kind import Kind
 from lmcore.text.input import Input, inputs
 from lmcore.text.records import Format, field_value
@@ -117,7 +117,7 @@ def _new_lines(
 def _class_folders(path: Path) -> list[Path]:
     if str(path) == "-" or not path.is_dir():
         return []
-    inside = sorted(e for e in path.iterdir() if not is_hidden(e.name))
+    inside = in_order(e for e in path.iterdir() if not is_hidden(e.name))
     folders = [entry for entry in inside if entry.is_dir()]
     loose = [e.name for e in inside if not e.is_dir()]
     if folders and loose:

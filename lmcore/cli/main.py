@@ -18,6 +18,7 @@ from lmcore.base.errors import InputError, LmcoreError
 from lmcore.base.escaping import guarding_terminal
 from lmcore.base.version import __version__
 from lmcore.cli.commands import app
+from lmcore.cli.streams import set_up_streams
 
 _NOT_UTF8 = re.compile("[\udc80-\udcff]")  # how Python holds such bytes of an argument
 
@@ -118,21 +119,6 @@ def _terminate(number: int, frame: Any) -> None:
     raise SystemExit(128 + number)  # unwinds, so that temporary files are removed
 
 
-def _fill_closed_streams() -> None:
-    """Keep a file that we open from taking the place of a stream closed with `>&-`.
-
-    Standard input and output get one that is open the wrong way, so that using it is an error.
-    """
-    streams = (
-        ("stdin", os.O_WRONLY, "r"),
-        ("stdout", os.O_RDONLY, "w"),
-        ("stderr", os.O_WRONLY, "w"),
-    )
-    for name, flags, mode in streams:
-        if getattr(sys, name) is None:
-            setattr(sys, name, os.fdopen(os.open(os.devnull, flags), mode))
-
-
 def _reuse_freed_memory() -> None:
     """Have glibc keep what one block of text frees for the next, which spares its page faults."""
     if sys.platform == "linux":
@@ -145,12 +131,11 @@ def _reuse_freed_memory() -> None:
 
 
 def main() -> None:
-    """The `lmcore` program: `run`, with the signals and the garbage collector set up."""
+    """The `lmcore` program: `run`, with signals, streams and the garbage collector set up."""
     signal.signal(signal.SIGTERM, _terminate)
     if os.name == "posix" and signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # nohup ignores it
         signal.signal(signal.SIGHUP, _terminate)
-    _fill_closed_streams()
-    sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")  # type: ignore[union-attr]
+    set_up_streams()
     gc.set_threshold(100_000)  # collect rarely: imports make many objects and little garbage
     if sys.argv[1:2] == ["perplexity"]:  # others must give memory back, to stay within a bound
         _reuse_freed_memory()

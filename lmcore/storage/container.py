@@ -1,8 +1,10 @@
 """The native file: a tree of `Stored` objects in the safetensors layout (docs/format.md)."""
 
 import json
+import mmap
 import sys
-from collections.abc import Callable
+import tempfile
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
@@ -83,6 +85,25 @@ def check_name(path: PathLike) -> None:
 def write(path: PathLike, root: Any, content: str = "language model") -> None:
     """Save `root`, which is anything that a field of a `Stored` may hold."""
     check_name(path)
+    with open_output(path) as file:
+        file.writelines(_encoded(root, content))
+
+
+def mapped_copy(root: Any, folder: PathLike) -> Any:
+    """A copy whose arrays are mapped from a temporary file in this folder.
+
+    The system deletes the file once the copy is dropped or the process ends. We could not do so
+    ourselves on Windows, which refuses to delete a mapped file.
+    """
+    with tempfile.TemporaryFile(prefix="lmcore-", dir=folder) as file:
+        file.writelines(_encoded(root, "copy"))
+        file.flush()
+        data = np.frombuffer(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ), np.uint8)
+    return _decoded(data, folder, "copy", verify=False, load_plugins=tuple)
+
+
+def _encoded(root: Any, content: str) -> Iterator[Any]:
+    """The bytes of the file, a piece at a time."""
     flattener = _Flattener()
     tree = {"root": flattener.flatten(root), "objects": flattener.objects}
     # Widest items first: every array is then aligned, with no padding between them.
@@ -108,10 +129,9 @@ def write(path: PathLike, root: Any, content: str = "language model") -> None:
     metadata["checksum"] = _header_checksum(header, metadata)
     encoded = json.dumps({"__metadata__": metadata, **header}).encode()
     encoded += b" " * (-len(encoded) % 8)
-    with open_output(path) as file:
-        file.write(len(encoded).to_bytes(8, "little") + encoded)
-        for _, array in arrays:
-            file.writelines(_pieces(array))
+    yield len(encoded).to_bytes(8, "little") + encoded
+    for _, array in arrays:
+        yield from _pieces(array)
 
 
 def _pieces(array: Any) -> Any:
@@ -149,8 +169,17 @@ def read(
     imported class has.
     """
     file = source if isinstance(source, Snapshot) else opened(source)
-    path = file.name
-    header, data = _split(file)
+    return _decoded(file.data, file.name, content, verify, load_plugins)
+
+
+def _decoded(
+    whole: np.ndarray,
+    path: PathLike,
+    content: str,
+    verify: bool,
+    load_plugins: Callable[[], object],
+) -> Any:
+    header, data = _split(whole, path)
     metadata = header.pop("__metadata__")
     try:
         if int(metadata["format_version"]) > FORMAT_VERSION:
@@ -185,25 +214,25 @@ def damaged(path: PathLike, reason: object) -> InputError:
     return InputError(f"{path} is cut short or damaged: {reason}. Copy or train it again.")
 
 
-def opened(path: PathLike, copy: bool = True) -> Snapshot:
+def opened(path: PathLike) -> Snapshot:
     """The bytes of a native file, for `read`."""
     if (kind := kind_of(path)) not in NATIVE:
         raise wrong_kind(path, kind, "an lmcore file")
-    return Snapshot(path, kind, copy)
+    return Snapshot(path, kind, copy=True)
 
 
-def _split(file: Snapshot) -> tuple[dict[str, Any], np.ndarray]:
+def _split(whole: np.ndarray, path: PathLike) -> tuple[dict[str, Any], np.ndarray]:
     """The header, and the bytes of the arrays."""
-    length = int.from_bytes(file.data[:8].tobytes(), "little")
+    length = int.from_bytes(whole[:8].tobytes(), "little")
     try:
-        if length > min(_MAX_HEADER, len(file.data) - 8):
+        if length > min(_MAX_HEADER, len(whole) - 8):
             raise ValueError("its header is incomplete")
-        header = json.loads(file.data[8 : 8 + length].tobytes())
+        header = json.loads(whole[8 : 8 + length].tobytes())
         if header["__metadata__"]["format"] != "lmcore":
             raise ValueError("its header names another format")
     except (ValueError, LookupError, TypeError, RecursionError) as error:
-        raise damaged(file.name, error) from None
-    return header, file.data[8 + length :]
+        raise damaged(path, error) from None
+    return header, whole[8 + length :]
 
 
 def _array(data: np.ndarray, entry: dict[str, Any]) -> np.ndarray:

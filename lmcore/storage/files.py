@@ -70,11 +70,16 @@ def is_hidden(name: str) -> bool:
     return name.startswith(".") or name.lower() in _SYSTEM_FILES
 
 
+def in_order(paths: Iterable[Path]) -> list[Path]:
+    """Sorted alike on every system. Windows's own order of paths ignores case."""
+    return sorted(paths, key=lambda path: path.parts)
+
+
 def _matches(pattern: Path) -> list[Path]:
     """Expand a glob. Its leading folders are literal if they exist, as in `texts [2024]/*.txt`."""
     root = next((folder for folder in pattern.parents if folder.is_dir()), Path())
     names = glob.glob(str(pattern.relative_to(root)), root_dir=root, recursive=True)
-    return sorted(root / name for name in names if Path(name).name.lower() not in _SYSTEM_FILES)
+    return in_order(root / name for name in names if Path(name).name.lower() not in _SYSTEM_FILES)
 
 
 def _data_in(path: Path) -> list[Path]:
@@ -90,7 +95,7 @@ def _files_in(path: Path, above: frozenset[Path] = frozenset()) -> Iterator[Path
         yield path
     elif (real := path.resolve()) not in above:  # a link may lead back up
         try:
-            entries = sorted(entry for entry in path.iterdir() if not is_hidden(entry.name))
+            entries = in_order(entry for entry in path.iterdir() if not is_hidden(entry.name))
         except OSError as error:
             raise InputError(f"{path}: {error.strerror}") from None
         for entry in entries:

@@ -53,6 +53,7 @@ _FOREIGN = """.parquet .arrow .feather .orc .avro .xlsx .xls .ods .docx .odt .pd
 _NAMED = set(_FOREIGN.split()).union(*(output.suffixes for output in Output))
 
 _STEP, _WINDOW = 100, 10_000_000  # nanoseconds. Windows keeps times in steps of 100.
+_SHARING_VIOLATION = 32  # Windows's error number
 _MODELS = {
     Output.MODEL: (Kind.MODEL, Kind.ARPA, Kind.KENLM, Kind.SPHINX, Kind.IRSTLM),
     Output.CLASSIFIER: (Kind.CLASSIFIER,),
@@ -121,6 +122,22 @@ def check_place(output: PathLike, inputs: Iterable[PathLike] = ()) -> None:
     # The mode is read too, because root has access to anything.
     if str(output) != "-" and not (status.st_mode & 0o222 and os.access(output, os.W_OK)):
         raise InputError(f"{output} is read-only. Choose another name, or make it writable.")
+    if str(output) != "-" and _is_held_open(output):
+        raise InputError(
+            f"{output} is open in this or another program, and Windows cannot replace an open "
+            "file. Close it, or choose another name. A model that is loaded with --no-copy "
+            "(copy=False) keeps its file open."
+        )
+
+
+def _is_held_open(path: PathLike) -> bool:
+    """Whether Windows would refuse to replace the file. It then refuses to rename it, too."""
+    if sys.platform == "win32":
+        try:
+            os.rename(path, path)
+        except OSError as error:
+            return error.winerror == _SHARING_VIOLATION
+    return False
 
 
 def _check_suffix(path: PathLike, output: Output) -> None:

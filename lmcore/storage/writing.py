@@ -57,6 +57,7 @@ def replacing(path: PathLike) -> Iterator[Path]:
         with _sources.get(nullcontext()):
             yield temporary
         if target.exists():
+            check_place(path)  # it may have been opened since
             shutil.copymode(target, temporary)
         mark(temporary, target)
         temporary.replace(target)

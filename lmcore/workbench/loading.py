@@ -14,7 +14,7 @@ from lmcore.components.training import Training
 from lmcore.held_out.fingerprints import sketch
 from lmcore.similarity.listed import FileSource
 from lmcore.similarity.ranked import LIST_LENGTH, MAX_NEIGHBOURS, RankedSource, needs_text
-from lmcore.storage.files import PathLike, first_bytes, suffix
+from lmcore.storage.files import PathLike, first_bytes, in_order, suffix
 from lmcore.storage.writing import open_output
 from lmcore.thesaurus import Thesaurus
 
@@ -50,7 +50,7 @@ def _format_of(path: Path, registry: Registry) -> str:
         for name in [*listed, *signatures]:
             if signatures[name] and re.search(signatures[name], start):
                 return name
-    for file in sorted(path.glob("*")) or [path]:
+    for file in in_order(path.glob("*")) or [path]:
         if (names := readers[suffix(file)]) and defaults.THESAURUS_FORMAT not in names:
             if len(names) > 1:
                 raise InputError(f"{' and '.join(names)} can read {file}. Write {names[0]}:{path}")

@@ -5,6 +5,7 @@ import pickle
 import shutil
 import subprocess
 import sys
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -35,6 +36,9 @@ CALLS = [
     lambda lm: pickle.loads(pickle.dumps(lm)).score("d0 n0"),
 ]
 OVERWRITTEN = {"expected_exception": lmcore.InputError, "match": "was overwritten"}
+NO_SHORTENING = pytest.mark.skipif(os.name == "nt", reason="Windows cannot shorten a mapped file")
+# Mapping is the default except on Windows.
+mapped = partial(lmcore.load, copy=False) if os.name == "nt" else lmcore.load
 
 
 @pytest.fixture(params=["m.lm", "m.bin"])
@@ -61,9 +65,9 @@ def test_the_file_itself_is_mapped_unless_it_is_copied(path):
     assert str(path) not in Path("/proc/self/maps").read_text()
 
 
-@pytest.mark.parametrize("overwrite", [zero_in_place, shorten])
+@pytest.mark.parametrize("overwrite", [zero_in_place, pytest.param(shorten, marks=NO_SHORTENING)])
 def test_every_call_refuses_an_overwritten_file_and_a_copy_goes_on(path, overwrite):
-    lm, unused, copied = lmcore.load(path), lmcore.load(path), lmcore.load(path, copy=True)
+    lm, unused, copied = mapped(path), mapped(path), lmcore.load(path, copy=True)
     expected, samples = [call(lm) for call in CALLS], lm.samples()
     next(samples)
     overwrite(path)
@@ -75,6 +79,7 @@ def test_every_call_refuses_an_overwritten_file_and_a_copy_goes_on(path, overwri
     assert [call(copied) for call in CALLS] == expected
 
 
+@NO_SHORTENING
 def test_copying_a_model_of_the_same_size_with_its_time_is_noticed(tmp_path):
     first, second = lmcore.train(["a b"]), lmcore.train(["b a"])
     first.save(tmp_path / "a.bin")
@@ -99,13 +104,13 @@ def test_an_overwrite_during_a_call_is_noticed(path):
         yield "d0 n0"
         zero_in_place(path)
 
-    lm = lmcore.load(path)
+    lm = mapped(path)
     with pytest.raises(**OVERWRITTEN):
         lm.score_many(sentences())
 
 
 def test_an_overwrite_during_a_save_leaves_the_older_output(path, monkeypatch):
-    lm, checksums = lmcore.load(path), container._checksums
+    lm, checksums = mapped(path), container._checksums
     lmcore.train(["c"]).save(output := path.with_name("out.lm"))
     older = output.read_bytes()
     monkeypatch.setattr(container, "_checksums", lambda *a: zero_in_place(path) or checksums(*a))
@@ -115,7 +120,7 @@ def test_an_overwrite_during_a_save_leaves_the_older_output(path, monkeypatch):
 
 
 def test_a_model_that_is_built_on_a_loaded_one_notices_too(path):
-    lm, other = lmcore.load(path), lmcore.train(TEST)
+    lm, other = mapped(path), lmcore.train(TEST)
     built = [lmcore.mix([other, lm], weights=[0.5, 0.5]), lmcore.LanguageModel(lm.model), other]
     other.model = lm.model
     zero_in_place(path)
@@ -124,6 +129,7 @@ def test_a_model_that_is_built_on_a_loaded_one_notices_too(path):
             each.score("d0 n0")
 
 
+@NO_SHORTENING
 @pytest.mark.parametrize("command", ["score", "perplexity", "filter --keep 1"])
 def test_a_command_stops_when_its_model_is_overwritten(path, cli, monkeypatch, command):
     def load_and_shorten(*arguments, **options):

@@ -1,7 +1,6 @@
 """What only a real process shows: start-up, pipes, signals and the kernel cache."""
 
 import os
-import resource
 import signal
 import subprocess
 import sys
@@ -50,8 +49,10 @@ def test_score_answers_line_by_line_and_ends_quietly_on_a_closed_pipe(model):
         assert process.stderr.read() == b""
 
 
-@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP])
-def test_an_interrupt_leaves_no_partial_file(model, tmp_path, number):
+@pytest.mark.skipif(os.name == "nt", reason="Windows ends a process without sending it a signal")
+@pytest.mark.parametrize("name", ["SIGINT", "SIGTERM", "SIGHUP"])
+def test_an_interrupt_leaves_no_partial_file(model, tmp_path, name):
+    number = signal.Signals[name]
     command = [*LMCORE, "score", model, "--output", tmp_path / "scores.tsv"]
     default = {"preexec_fn": lambda: signal.signal(number, signal.SIG_DFL)}
     with subprocess.Popen(command, **PIPES, **default) as process:
@@ -67,6 +68,8 @@ def test_an_interrupt_leaves_no_partial_file(model, tmp_path, number):
 
 
 def test_a_full_disk_is_one_line_and_leaves_nothing(model, tmp_path):
+    resource = pytest.importorskip("resource", reason="Windows has no limit on a file's size")
+
     def limit():
         resource.setrlimit(resource.RLIMIT_FSIZE, (1000, 1000))
 
@@ -80,13 +83,14 @@ def test_a_full_disk_is_one_line_and_leaves_nothing(model, tmp_path):
 def test_concurrent_first_runs_share_one_cache(tmp_path):
     code = "from lmcore.text.lexicon import Lexicon; print(Lexicon(b'a\\nb').find(b'b')[0])"
     environment = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)}
+    answer = f"1{os.linesep}".encode(), b""
 
     def start():
         return subprocess.Popen([sys.executable, "-c", code], env=environment, **PIPES)
 
-    assert [process.communicate() for process in [start(), start()]] == [(b"1\n", b"")] * 2
+    assert [process.communicate() for process in [start(), start()]] == [answer] * 2
     assert list(tmp_path.rglob("*.nbc"))
-    assert start().communicate() == (b"1\n", b"")
+    assert start().communicate() == answer
 
 
 def test_kernels_compile_where_no_folder_is_writable(monkeypatch):
@@ -102,6 +106,7 @@ def test_kernels_compile_where_no_folder_is_writable(monkeypatch):
     assert kernel(double)(2) == 4
 
 
+@pytest.mark.skipif(os.name == "nt", reason="needs a POSIX shell")
 @pytest.mark.parametrize(
     ("closing", "message"), [(">&-", b"standard output is closed"), ("<&-", b"standard input")]
 )
@@ -112,5 +117,6 @@ def test_a_closed_stream_is_a_plain_error(model, closing, message):
     assert result.stderr.startswith(b"error: " + message) and result.stderr.count(b"\n") == 1
 
 
+@pytest.mark.skipif(os.name == "nt", reason="arguments are text on Windows, not bytes")
 def test_a_word_that_is_not_utf8_is_refused(cli, model):
     assert "'caf\\xe9' is not UTF-8" in cli("predict", model, os.fsdecode(b"caf\xe9")).err

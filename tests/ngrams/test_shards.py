@@ -1,3 +1,5 @@
+import gc
+import os
 import shutil
 from types import SimpleNamespace
 
@@ -86,8 +88,11 @@ def test_work_that_will_not_fit_goes_to_disk_by_itself(text, small_machine, monk
     monkeypatch.setattr(resources, "default_bound", lambda: 30_000)
     lm = lmcore.train(text, temp=text.parent / "temp")
     assert small_machine
-    assert not list((text.parent / "temp").iterdir())
     assert lm.score("d0 n0 v1") == expected
+    if os.name == "nt":  # where a mapped file keeps its name for as long as it is mapped
+        del lm
+        gc.collect()
+    assert not list((text.parent / "temp").iterdir())
 
 
 @pytest.mark.parametrize(

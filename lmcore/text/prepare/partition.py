@@ -54,7 +54,7 @@ def write_split(
             current, split = -1, ""
             for document, sentence in _lines(whole):
                 if by_line or document != current:
-                    current, split = document, SPLITS[hands[int(next(numbers)) // block]]
+                    current, split = document, SPLITS[hands[int(numbers.readline()) // block]]
                 yield split, document, sentence
 
         files = {split: outputs.enter_context(open_output(paths[split])) for split in SPLITS}
