@@ -14,7 +14,7 @@ from lmcore.text.tables import Column, Row, Table
 
 TABLE_SUFFIXES = (".csv", ".tsv")
 _NAME = re.compile(r"\s*[\w.-]*(?<!\.)\s*")
-_NUMBER = re.compile(r"[-+\d.\s]+")
+_NUMBER = re.compile(r"[-+.\s]*\d[-+\d.:/\s]*")  # or a date
 _SENTENCE = re.compile(r"(?s).*[.!\u3002]\s*|\s*(\S+\s+){8}.*")
 
 
@@ -28,8 +28,8 @@ def whole_rows(lines: list[str]) -> str:
 def is_table(lines: list[str], path: Path) -> bool:
     """Whether a file with these first lines is a table with a header, and no list of sentences.
 
-    Sentences hold commas and quote marks too. But their commas come before spaces, their number
-    varies from line to line, and what they separate is no list of names.
+    Sentences hold commas and quote marks too. But their commas come before spaces, and their number
+    varies from line to line. A table with no header has a record on each line, so it is lines too.
     """
     try:
         table = Table.parse(whole_rows(lines), path)
@@ -41,21 +41,30 @@ def is_table(lines: list[str], path: Path) -> bool:
     start = 0 if column.find(table.rows[0].cells) is not None else table.start
     header, *rows = table.rows[start:]
     named = all(map(_NAME.fullmatch, header.cells))
-    is_tight = re.search(r"\t|[,;|](?!\s|\d{3}\b|$)", lines[header.line - 1])
+    is_tight = re.search(r"\t|[,;|](?!\s|\d|$)", lines[header.line - 1])
     has_text = column.find(header.cells) is not None
     if has_text and (is_tight or len(header.cells) == 1) and not start:
         return True
-    fitting = sum(len(row.cells) == len(header.cells) for row in rows)
-    if any("\n" in cell for row in rows for cell in row.cells) and fitting == len(rows):
+    fitting = [row.cells for row in rows if len(row.cells) == len(header.cells)]
+    if any("\n" in cell for row in rows for cell in row.cells) and len(fitting) == len(rows):
         return named or len(header.cells) > 1
-    if len(header.cells) == 1:
+    if len(header.cells) == 1 or 2 * len(fitting) < start + len(rows):
         return False
-    is_data = _NUMBER.fullmatch(header.cells[0]) or any(map(_SENTENCE.fullmatch, header.cells))
-    if is_data and not has_text:
-        return False
-    if is_tight:
-        return 2 * fitting >= start + len(rows)
-    return named and fitting == len(rows) > start
+    columns = list(zip(header.cells, *fitting, strict=True))
+    if any(map(_has_name_over_numbers, columns)):
+        return bool(is_tight) or (named and len(fitting) == len(rows))
+    return bool(is_tight) and (has_text or not any(map(_starts_with_data, columns)))
+
+
+def _has_name_over_numbers(column: tuple[str, ...]) -> bool:
+    top, *below = column
+    return bool(below) and not re.search(r"\d", top) and all(map(_NUMBER.fullmatch, below))
+
+
+def _starts_with_data(column: tuple[str, ...]) -> bool:
+    """Whether its top cell is a sentence, or an id or label like one below it."""
+    top, *below = (re.sub(r"\d+", "0", cell) for cell in column)
+    return bool(_SENTENCE.fullmatch(top) or (top and top in below))
 
 
 def table_batches(text: str, path: Path, empty: Batch, size: int) -> Iterator[Batch]:
@@ -64,7 +73,12 @@ def table_batches(text: str, path: Path, empty: Batch, size: int) -> Iterator[Ba
         raise InputError(f"{empty.source}: --field takes the name that the header gives a column")
     lines = re.findall(r"[^\r\n]*(?:\r\n?|\n)", text)
     plain = without_marks("".join(line.rstrip("\r\n") + "\n" for line in lines))
-    table = Table.parse(plain, path).with_header(column)
+    table = Table.parse(plain, path)
+    try:
+        table = table.with_header(column)
+        place = table.place(column)
+    except InputError as error:
+        raise InputError(f"{error} To read its lines as plain text, name it .txt.") from None
 
     def end(row: Row) -> int:
         return row.line + "".join(row.cells).count("\n")
@@ -72,7 +86,7 @@ def table_batches(text: str, path: Path, empty: Batch, size: int) -> Iterator[Ba
     assert table.header
     if BAD in (header := "".join(lines[: end(table.header)])):
         raise not_text(table.where(table.header), empty.encoding)
-    cells = _texts(table, lines, table.place(column), empty.encoding)
+    cells = _texts(table, lines, place, empty.encoding)
     step = size * len(cells) // len(text) + 1
     for at in range(0, len(cells) or 1, step):
         rows = ["".join(lines[row.line - 1 : end(row)]) for row in table.rows[at : at + step]]

@@ -76,12 +76,15 @@ def test_a_table_keeps_its_bytes(cli, encoding, end):
         "id, body\n1, the tea\n",
         "Title\nrow id\tthe body\n1\ttea\n",
         'body\n"the\ntea"\ncup\n',
+        "Drink name,Your review\ntea,it is hot\n",
+        "Date,Say what you think of the tea.\n2020-01-31,hot\n",
     ],
 )
 def test_a_table_without_a_text_column_asks_for_its_field(cli, content):
     Path("a.csv").write_text(content)
     refused = cli("filter", "m.lm", "a.csv", "--keep", 1)
     assert (refused.status, refused.out) == (2, "") and "--field" in refused.err
+    assert ".txt" in refused.err
 
 
 @pytest.mark.parametrize("name", ["a.csv", "a.tsv"])
@@ -98,6 +101,11 @@ def test_a_table_without_a_text_column_asks_for_its_field(cli, content):
         '"Yes," he said.\n"It is\nhot."\n',
         "About 1,000 came\nand 2,000 left\n",
         "1\tThe tea is hot.\n2\tIt is green.\n",
+        "Yes, please\nNo, thanks\n",
+        "it costs 3,50 euros\nyes, it does\n",
+        "u1\tthe tea\nu2\ta cup\n",
+        "the tea\t1\na cup\t0\n",
+        "good\tthe tea\nbad\ta cup\ngood\thot tea\n",
     ],
 )
 def test_sentences_that_are_named_as_a_table_stay_lines(name, content):
