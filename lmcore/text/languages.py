@@ -100,7 +100,7 @@ def stop_words(language: str) -> list[str]:
         return _ENGLISH.split()
     from stop_words import get_stop_words
 
-    language = "nb" if language == "no" else language
+    language = "nb" if language in ("no", "nn") else language  # its list has Nynorsk too
     listed = get_stop_words(language) if language in listed_languages() else []
     # The words of a phrase need not be stop words.
     return [_repaired(word, language) for word in listed if " " not in word]

@@ -72,6 +72,7 @@ def test_a_model_keeps_its_settings_and_rules(tmp_path, name):
     [
         ("sv", "Jag vet det.| Han kom.| Följ med.| Vi går ut.| Så sa hon.| Slut."),
         ("no", "Jeg vet det.| Kari ble med.| Ola gikk ut.| Slutt."),
+        ("nn", "Eg veit det.| Han gjekk ut.| Ho er med.| Slutt."),
         ("it", "Non torna mai.| Il dott. Rossi dice di no.| Anna no."),
         ("es", "Está bien.| Ana dijo que no.| El Sr. Ruiz vino."),
         ("hu", "Azt mondta, nem.| Péter ill. Anna jött."),
