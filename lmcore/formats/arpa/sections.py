@@ -15,6 +15,7 @@ _LONGEST_LINE = (MAX_ORDER + 1) * MAX_TOKEN_BYTES
 _BOM = b"\xef\xbb\xbf"
 _MARK = re.compile(rb"\n[ \t]*\\")
 _DATA = re.compile(rb"^[ \t]*\\data\\[ \t\r]*$", re.MULTILINE)
+_BARE_RETURN = re.compile(rb"(\\data\\|%s[^\r\n]*)\r+[^\r\n]" % ARPA_SETTING)
 _COUNT = re.compile(rb"\s*ngram\s+(\d{1,9})\s*=\s*(\d{1,30})\s*")
 
 
@@ -50,13 +51,20 @@ def byte_blocks(path: PathLike, encoding: str) -> Generator[bytes, None, None]:
         yield from (text.encode() for _, text in read_blocks(path, encoding, _BLOCK))
         return
     with open_bytes(path) as file:
-        while block := file.read(_BLOCK):
+        block = file.read(_BLOCK)
+        if _BARE_RETURN.search(block):
+            raise InputError(
+                f"{display(path)} has lines that end in a carriage return alone. Save it with LF "
+                "or CRLF"
+            )
+        while block:
             rest = file.readline(_LONGEST_LINE)
             if len(rest) == _LONGEST_LINE:
                 raise InputError(
                     f"{display(path)} is not an ARPA file: a line passes {_LONGEST_LINE:,} bytes"
                 )
             yield block + rest
+            block = file.read(_BLOCK)
 
 
 class Sections:
@@ -166,8 +174,6 @@ class Sections:
             cause = "is not an lmcore file, nor an ARPA file: it has no \\data\\ line"
             if self.remarks.settings:
                 cause = "is cut short: it has no \\data\\ line"
-            if b"\\data\\\r" in text:
-                cause = "has lines that end in a carriage return alone. Save it with LF or CRLF"
             raise InputError(f"{display(self.path)} {cause}")
         for line in text[: match.start()].split(b"\n")[:-1]:
             self._next_line()

@@ -122,6 +122,7 @@ FAULTS = {
     "stops in mid-line": edited("âgé </s>\n\n\\end\\\n", "âgé </s>\t-0."),
     "has no \\data\\ line": "le chat est âgé\n",
     "carriage return alone": edited("\n", "\r"),
+    "end in a carriage return": "# lmcore-text digits true\r" + edited("\n", "\r"),
     "is empty": "",
     "has no words": "\\data\\\nngram 1=0\n\n\\1-grams:\n\\end\\\n",
     "KenLM binary": "mmap lm http://kheafield.com/code format version 5\n\0",
