@@ -124,7 +124,10 @@ def _interpolated(
         for number, lm in enumerate(models, 1):
             refuse_if_seen(lm.model, f"model {number}", text, "validation", None)
         mixture = mixture.fitted(text)
-    recipe = {"mixed": [lm.recipe for lm in models], "weights": mixture.weights}
+    recipe: dict[str, Any] = {"mixed": [lm.recipe for lm in models], "weights": mixture.weights}
+    markers, *others = (lm.recipe.get("markers", {}).items() for lm in models)
+    if shared := dict(item for item in markers if all(item in other for other in others)):
+        recipe["markers"] = shared
     return LanguageModel(mixture, preprocessor, recipe), text
 
 

@@ -150,3 +150,13 @@ def test_a_file_without_words_filters_and_is_compared(kenlm, tmp_path, monkeypat
 
     assert output("filter", "theirs.bin", "test.txt", "--keep", "0.6") == "a b\na b a b a b z\n"
     assert "hashed" in output("compare", "e.toml")
+
+
+@pytest.mark.parametrize("command", ["prune --threshold 1e-30", "mix {} --weights 0.5,0.5"])
+def test_pruning_and_mixing_keep_the_markers(kenlm, tmp_path, cli, command):
+    unigrams = UNIGRAMS.replace(b"0\t<s>", b"-99\t<s>").replace(b"-0.5\t</s>", b"-99\t</s>")
+    source, path = arpa(tmp_path, unigrams, NO_END[1]), tmp_path / "ours.bin"
+    words = [source if word == "{}" else word for word in command.split()]
+    assert cli(*words, source, "--save", path).status == 0
+    ours = kenlm.Model(str(path))
+    assert [ours.score(word, bos=False, eos=False) for word in ("<s>", "</s>")] == [-99, -99]
