@@ -109,6 +109,9 @@ class Table:
         try:
             separator = separator or _separator(text, is_csv)
             dialect = {"delimiter": separator, "skipinitialspace": separator != "\t"}
+            lines = text.split("\n")
+            if quote in (None, '"') and _has_escaped_quotes(text, dialect):
+                text, quote = text.replace('\\"', '""'), '"'
             quote = quote or ("'" if _is_single_quoted(text, dialect) else None)
             plain = not quote and separator == "\t" and not is_csv and not _is_quoted_tsv(text)
             if plain or quote == "none":
@@ -116,7 +119,7 @@ class Table:
             elif quote == "'":
                 dialect |= _single_quotes(text)
             rows = list(_rows(text, source, strict=True, **dialect))
-            return cls(source, dialect, rows, lines=text.split("\n"))
+            return cls(source, dialect, rows, lines=lines)
         finally:
             csv.field_size_limit(limit)
 
@@ -204,9 +207,27 @@ def _separator(text: str, is_csv: bool) -> str:
         enough = cuts and 2 * len(cuts) >= len(rows)
         return (len(cuts) / len(rows), -sum(cuts) / len(cuts)) if enough else (0, 0)
 
+    if re.match(r'"[^"\n]*"( "[^"\n]*")+\n', text):  # the header of R's `write.table`
+        return " "
     if not is_csv and merit("\t")[0]:
         return "\t"
     return max(",;\t|" if is_csv else "\t,;|", key=merit)
+
+
+def _has_escaped_quotes(text: str, dialect: dict[str, Any]) -> bool:
+    """Whether the header is quoted, and the rest can only be read with \\" for a quote in a cell.
+
+    R's `write.table` writes so. It escapes no other character, so `escapechar` would not do.
+    """
+
+    def is_readable(text: str) -> bool:
+        with suppress(InputError):
+            return bool(list(_rows(text, strict=True, **dialect)))
+        return False
+
+    if not text.startswith('"') or '\\"' not in text:
+        return False
+    return not is_readable(text) and is_readable(text.replace('\\"', '""'))
 
 
 def _single_quotes(text: str) -> dict[str, Any]:

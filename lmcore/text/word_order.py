@@ -92,6 +92,9 @@ def check_running_text(
     )
     for name, cells in columns.items():
         if _shows_another_order(words, items, cells):
+            # Alone, a count of the words that remain looks just like a table that is upside down.
+            if _counts(items, cells, -1) and any(_counts(items, c, 1) for c in columns.values()):
+                continue
             raise InputError(
                 f"the column {name!r:.40} seems to number the words, and by it rows are out of "
                 f"order, repeated or missing. {advice}"
@@ -108,6 +111,15 @@ def check_running_text(
         raise InputError(f"the words are in alphabetical order, so are no running text. {advice}")
     if _repeats_each_word(texts):
         raise InputError(f"most words are repeated, as if once for each participant. {advice}")
+
+
+def _counts(items: list[Item], cells: Sequence[str], step: int) -> bool:
+    """Whether a column counts each item's rows up from 0 or 1, or down to it if `step` is -1."""
+    for item in items:
+        numbers = [_whole_number(cells[row]) for row in item[::step]]
+        if not any(numbers == list(range(first, first + len(item))) for first in (0, 1)):
+            return False
+    return True
 
 
 def _shows_another_order(words: list[str], items: list[Item], cells: Sequence[str]) -> bool:

@@ -149,6 +149,7 @@ def test_bad_positions_are_named(lm, cli):
         [(word, "") for word in STORY for _ in "ab"],
         [(word, who) for who in "ab" for word in STORY],
         [(word, at) for at, word in enumerate(STORY) if at != 3],
+        [(word, at) for at, word in enumerate(STORY)][::-1],
     ],
 )
 def test_what_is_not_running_text_is_refused(lm, cli, rows):
@@ -177,6 +178,13 @@ def test_running_text_that_resembles_it_passes(lm, cli, texts):
     assert cli(*table("t.csv", "word,item,zone,length,id,rt,odd", rows), "--by", "item").status == 0
 
 
+def test_a_count_of_the_words_that_remain_is_no_other_order(lm, cli):
+    rows = [(word, at + 1, len(STORY) - at - 1) for at, word in enumerate(STORY)]
+    found = csv.DictReader(io.StringIO(cli(*table("t.csv", "word,zone,left", rows)).out))
+    expected = lm.word_scores(STORY)["surprisal"]
+    assert [float(row["surprisal"]) for row in found] == pytest.approx(expected, abs=1e-5)
+
+
 @pytest.mark.parametrize("space", ["", " "])
 def test_chinese_is_joined_as_the_models_text_was(space):
     lines = [
@@ -194,6 +202,9 @@ def test_chinese_is_joined_as_the_models_text_was(space):
     [
         ("t.csv", 'word,n\nHe, 1\n said,"2"\n', ["He", " said"]),
         ("t.csv", 'n, word\n1, "He,"\n2, said\n', ["He,", " said"]),
+        ("t.tsv", '"word"\n"1"\t"\\"He"\n"2"\t"1\\/2\\""\n', ['"He', '1\\/2"']),
+        ("t.csv", '"word"\n"He\\"\n"said"\n', ["He\\", "said"]),
+        ("t.txt", '"word" "rt"\n"1" "He," 301\n"2" "said so" NA\n', ["He,", "said so"]),
         ("t.tsv", '"word"\t"rt"\n"1"\t"He"\t301\n"2"\t"said"\t302\n', ["He", "said"]),
     ],
 )
@@ -201,7 +212,6 @@ def test_rows_come_back_as_written(lm, cli, name, text, words):
     Path(name).write_text(text)
     command = "score", "m.lm", name, "--words", "word"
     found = cli(*command).out.splitlines()
-    assert [
-        line.rsplit("," if name == "t.csv" else "\t", 3)[0] for line in found
-    ] == text.splitlines()
+    separator = {"t.csv": ",", "t.tsv": "\t", "t.txt": " "}[name]
+    assert [line.rsplit(separator, 3)[0] for line in found] == text.splitlines()
     assert [json.loads(line)["word"] for line in cli(*command, "--json").out.splitlines()] == words
