@@ -8,7 +8,7 @@ A write sets the file's time before it changes any byte, so a result that passes
 import mmap
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import is_dataclass
 from pathlib import Path
 from typing import Any
@@ -131,7 +131,11 @@ class Snapshot:
 
     def is_at_path(self) -> bool:
         """Whether opening `path` now would give these bytes."""
-        return self.path.is_file() and _identity(self.path.stat()) == self._identity
+        if self.path.is_file():
+            # On Windows, `stat` and `fstat` give different times as `st_ctime`.
+            with suppress(OSError), self.path.open("rb") as file:
+                return _identity(os.fstat(file.fileno())) == self._identity
+        return False
 
     def checksum(self) -> tuple[int, int]:
         """The size and CRC-32 of the bytes. A process reads each file only once for this."""
