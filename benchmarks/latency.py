@@ -13,7 +13,6 @@ from collections.abc import Callable
 from pathlib import Path
 
 import kenlm
-
 import lmcore
 from measure import LMCORE, run
 

@@ -15,7 +15,6 @@ from itertools import islice
 from pathlib import Path
 
 import kenlm
-
 import lmcore
 from measure import LMCORE, run
 

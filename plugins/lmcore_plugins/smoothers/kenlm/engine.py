@@ -3,6 +3,7 @@
 import os
 import tempfile
 from pathlib import Path
+from types import ModuleType
 from typing import Any
 
 import numpy as np
@@ -12,11 +13,21 @@ from lmcore import InputError, LanguageModel
 from lmcore.toolkit import BOS, PAD, UNK, BackoffModel, import_extra
 
 
+def real_kenlm() -> ModuleType:
+    """The kenlm module. The stand-in is refused, or lmcore would be compared with itself."""
+    if (module := import_extra("kenlm", "kenlm")).__name__ == "lmcore.kenlm":
+        raise InputError(
+            "the kenlm smoother needs the real kenlm module, and lmcore.kenlm.install() has taken "
+            "its name in this process. The smoother kneser-ney gives the same model."
+        )
+    return module
+
+
 class Engine:
     """The kenlm module, which takes one word a call, behind arrays of ids."""
 
     def __init__(self, path: Path, name: object) -> None:
-        self.module = import_extra("kenlm", "kenlm")
+        self.module = real_kenlm()
         config = self.module.Config()
         config.show_progress = False
         config.arpa_complain = self.module.ARPALoadComplain.NONE

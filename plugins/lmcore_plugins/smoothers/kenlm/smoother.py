@@ -8,10 +8,10 @@ from typing import Self
 from pydantic import Field, ValidationInfo, field_validator, model_validator
 
 from lmcore import InputError, Model, Smoother, Training, hookimpl, load
-from lmcore.toolkit import BackoffModel, InputPath, Thresholds, import_extra, open_bytes
+from lmcore.toolkit import BackoffModel, InputPath, Thresholds, open_bytes
 from lmcore_plugins.smoothers.kneser_ney import KneserNey
 
-from .engine import Engine, KenLMTable
+from .engine import Engine, KenLMTable, real_kenlm
 from .lmplz import run_lmplz
 
 
@@ -56,7 +56,7 @@ class KenLM(Smoother):
     def fit(self, data: Training) -> Model:
         if self.path:
             return _loaded(self.path)
-        import_extra("kenlm", "kenlm")
+        real_kenlm()
         if self.lmplz:
             return KenLMTable(run_lmplz(self.lmplz, data.corpus, self.order, self.prune))
         return KenLMTable(BackoffModel.of(data.fit(KneserNey(order=self.order, prune=self.prune))))
@@ -65,7 +65,7 @@ class KenLM(Smoother):
 def _loaded(path: Path) -> Model:
     if not isinstance(table := load(path, copy=True).model, BackoffModel):
         return table  # a binary, which lmcore scores as KenLM does, and in batches
-    import_extra("kenlm", "kenlm")  # or the error below would blame the file
+    real_kenlm()  # or the error below would blame the file
     with tempfile.TemporaryDirectory(prefix="lmcore-") as folder:
         plain = Path(folder, "model.arpa")  # not every build of the module reads compressed files
         with open_bytes(path) as source, plain.open("wb") as target:
