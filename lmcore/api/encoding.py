@@ -14,8 +14,9 @@ def sentence_ids(
 ) -> np.ndarray:
     """`bos` and `eos` add `<s>` and `</s>`. Where the line has them itself, they stay."""
     tokens = encode_one(line, preprocessor, vocabulary)
-    if not (bos and eos) and ">" in line and (words := preprocessor.apply(line).split()):
-        bos, eos = bos or words[0] == "<s>", eos or words[-1] == "</s>"
+    if not (bos and eos) and ">" in line:
+        words = preprocessor.apply(line).encode(errors="replace").split()  # at ASCII spaces only
+        bos, eos = bos or words[:1] == [b"<s>"], eos or words[-1:] == [b"</s>"]
     return tokens[int(not bos) : len(tokens) - (not eos)]
 
 

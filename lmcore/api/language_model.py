@@ -11,6 +11,7 @@ import numpy as np
 from lmcore.api.encoding import history_ids, sentence_ids
 from lmcore.api.model_files import save_model
 from lmcore.api.scoring import string_scores, text_summary, token_rows
+from lmcore.api.sentence_score import SentenceScorer, sentence_scorer
 from lmcore.api.stepping import State, Stepper, packed, unpacked
 from lmcore.api.word_scores import word_scores
 from lmcore.base.batches import batched
@@ -73,6 +74,7 @@ class LanguageModel(Stored, kind="language-model"):
         super().__setattr__(name, value)
         if name in ("model", "preprocessor"):
             self._stepper: Stepper | None = None
+            self._scorer: SentenceScorer | None = None
             # Whatever reads the model does so inside `with self._files`.
             self._files = mapped_files(vars(self).get("model"), vars(self).get("preprocessor"))
 
@@ -129,6 +131,13 @@ class LanguageModel(Stored, kind="language-model"):
 
     def score(self, sentence: Sentence, bos: bool = True, eos: bool = True) -> float:
         """The log10 probability of a sentence, between `<s>` and `</s>` unless they are off."""
+        if not self._scorer:
+            with self._files:
+                self._scorer = sentence_scorer(self, self._files, self._watch)
+        if type(sentence) is not str and type(sentence) is not bytes:
+            sentence = as_line(sentence)  # only once, since the words may come from an iterator
+        if not math.isnan(found := self._scorer(self, sentence, bos, eos)):
+            return found
         with self._files:
             return float(self.model.score(self._watched(sentence, bos, eos)).sum())
 
@@ -243,12 +252,7 @@ class LanguageModel(Stored, kind="language-model"):
         """
         # The usual case is written out, since each further call would add a tenth.
         if (stepper := self._stepper) and type(word) is str and (added := stepper.plain.get(word)):
-            for file in self._files:
-                if file.size() != file.length:  # this kernel is safe on any bytes that exist
-                    file.check()
-            score, order = stepper.score_last(ids := state[0] + added)
-            for file in self._files:
-                file.check()
+            score, order = stepper.guarded_last(ids := state[0] + added)
             self._watch.known += 1
             return score, (ids[stepper.kept[order]], "")
         with self._files:

@@ -19,6 +19,7 @@ from lmcore.base.errors import InputError
 from lmcore.model import PAD, Histories, Model, probabilities_of
 from lmcore.ngrams.backoff import BackingOff
 from lmcore.states import carry, ids_kept, walk
+from lmcore.storage.snapshot import mapped_files
 from lmcore.text.corpus import Corpus
 from lmcore.text.preprocess import Preprocessor
 from lmcore.text.tokenizers import SPACE, Memo
@@ -61,6 +62,7 @@ class Stepper:
         plain: The id of a word that is one known token wherever it stands, and b"" for any other.
             It is b"" for all unless the model backs off.
         score_last: A back-off model's `last_scorer`.
+        guarded_last: The same, for a caller that does not check the model's files.
         kept: For each matched order, the part of the ids that the state keeps.
     """
 
@@ -81,6 +83,7 @@ class Stepper:
         self.kept = [_last(self._reach)]
         if isinstance(model, BackingOff):
             self.score_last = model.last_scorer()
+            self.guarded_last = mapped_files(model, preprocessor).guarded(self.score_last)
             self.kept = [_last(min(max(n, 1), model.order - 1)) for n in range(model.order + 1)]
 
     def _plain(self, word: str) -> bytes:
@@ -127,6 +130,12 @@ class Stepper:
             scores, (after,) = self._many([history], [added], [tail], [spare])
             return float(scores[0]), after
         ids, score, order = history + added, 0.0, 0
+        if len(added) == _ID and not self._backs_off and added not in self._unscored:
+            tokens, place = np.frombuffer(bytearray(ids), np.int32), len(history) // _ID
+            edges = np.array((0, place + 1, place))
+            histories = Histories(Corpus(self.model.vocabulary, tokens, edges[:2]), edges[2:])
+            found = self.model.probabilities(histories, tokens[place:]).item()
+            return math.log10(found) if found else -math.inf, self._state(ids, 0, tail, spare)
         starts = range(len(history), len(ids), _ID)
         places = [i // _ID for i in starts if ids[i : i + _ID] not in self._unscored]
         if self._backs_off:

@@ -15,6 +15,7 @@ from lmcore.text.corpus import Corpus
 from lmcore.text.diagnosis import unknown_word_warning
 from lmcore.text.preprocess import Preprocessor
 from lmcore.text.reader import corpus_of_strings
+from lmcore.text.sources import as_line
 from lmcore.text.vocabulary import BOS, UNK
 
 logger = logging.getLogger(__name__)
@@ -82,7 +83,7 @@ class UnknownWordWatch:
 
     def __init__(self) -> None:
         self.known = 0
-        """Tokens that the caller found to be known, and counted here to spare a call of `add`."""
+        """Known tokens since the last look. A caller may count them here, to spare a call."""
         self._warned = False
         self._due = 5  # unknown words until the next look. It doubles, so looks cost little.
         self._counted = UnknownWords()
@@ -91,24 +92,41 @@ class UnknownWordWatch:
 
     def add(self, lm: TextModel, lines: Sequence[str], ids: list[int] | np.ndarray) -> None:
         """Take note of some lines that were scored as these ids."""
+        if self._warned:
+            return
+        if isinstance(ids, list):  # faster, for a few
+            opened, unknown = ids.count(BOS), ids.count(UNK)
+        else:
+            opened, unknown = int((ids == BOS).sum()), int((ids == UNK).sum())
+        self.known += len(ids) - opened - unknown
+        if unknown:
+            self._counted.oovs += unknown
+            self._look(lm, lines)
+
+    def add_line(self, lm: TextModel, line: str | bytes, tokens: int, unknown: int) -> None:
+        """`add` for one line with this many tokens, of which some are unknown."""
+        if self._warned:
+            return
+        self.known += tokens - unknown
+        self._counted.oovs += unknown
+        if len(self._lines) < _SAMPLED_LINES or self._counted.oovs >= self._due:
+            self._look(lm, [as_line(line)])
+
+    def _look(self, lm: TextModel, lines: Sequence[str]) -> None:
+        """Sample lines that have unknown words, and judge their share if that is due."""
         if self._warned or not self._lock.acquire(blocking=False):  # a sample will do
             return
         try:
-            if isinstance(ids, list):  # faster, for a few
-                opened, unknown = ids.count(BOS), ids.count(UNK)
-            else:
-                opened, unknown = int((ids == BOS).sum()), int((ids == UNK).sum())
-            self._counted.tokens += len(ids) - opened + self.known
-            self.known = 0
-            self._counted.oovs += unknown
-            if unknown and len(self._lines) < _SAMPLED_LINES:
+            if len(self._lines) < _SAMPLED_LINES:
                 spread = lines[:: 1 + len(lines) // _SAMPLED_LINES]
                 self._lines += [line[:_SAMPLED_CHARACTERS] for line in spread]
             if self._counted.oovs >= self._due:
+                counted, self._counted = self._counted, UnknownWords()
+                counted.tokens, self.known = self.known + counted.oovs, 0
                 text = corpus_of_strings(self._lines, lm.preprocessor).recode(lm.model.vocabulary)
-                self._counted.sample = UnknownWords.of(text).sample
-                self.check(lm, self._counted)
-                self._due, self._counted, self._lines = 2 * self._due, UnknownWords(), []
+                counted.sample = UnknownWords.of(text).sample
+                self.check(lm, counted)
+                self._due, self._lines = 2 * self._due, []
         finally:
             self._lock.release()
 

@@ -18,12 +18,16 @@ from lmcore.model import PAD, Histories, Model, Step
 from lmcore.ngrams.trie import NONE, Trie, extend
 from lmcore.storage.stored import require
 from lmcore.text.corpus import Corpus
+from lmcore.text.lexicon import Lexicon
+from lmcore.text.line import line_ids
 from lmcore.text.vocabulary import BOS, EOS, Vocabulary
 
 _LN10 = math.log(10)
 _RUN = 2048  # tokens whose nodes stay in the processor's cache from one order to the next
 _BLOCK = 1 << 16
 _MOST_REDRAWS = 100_000  # reached only in a table that leaves mass to no word
+
+LineScorer = Callable[[bytes], tuple[float, int, int]]
 
 
 class BackingOff(Model):
@@ -37,6 +41,11 @@ class BackingOff(Model):
 
     def last_scorer(self) -> Callable[[bytes], tuple[float, int]]:
         """`score_tokens` for the last id alone, as a function of the bytes of some int32 ids."""
+        raise NotImplementedError
+
+    def line_scorer(self, lexicon: Lexicon, bos: bool, eos: bool) -> LineScorer:
+        """A function from a line's bytes to its log10 probability, its tokens and the unknown ones.
+        It gives NaN, 0 and 0 for a line that has no `line_ids`."""
         raise NotImplementedError
 
     def distributions_after(self, windows: np.ndarray) -> np.ndarray:
@@ -172,6 +181,9 @@ class BackoffModel(BackingOff, kind="backoff"):
     def last_scorer(self) -> Callable[[bytes], tuple[float, int]]:
         return bound(_score_last, *self.arrays, self.order, like=b"")
 
+    def line_scorer(self, lexicon: Lexicon, bos: bool, eos: bool) -> LineScorer:
+        return bound(_score_line, *self.arrays, self.order, *lexicon.arrays, bos, eos, like=b"")
+
     def distributions_after(self, windows: np.ndarray) -> np.ndarray:
         windows = np.array(windows, np.int32, order="C")
         rows = np.empty((len(windows), len(self.vocabulary)))
@@ -282,6 +294,30 @@ def _score_last(
         if i == last and 0 <= node < len(log10):
             return total + log10[node], last - first + 1
     return np.nan, 1
+
+
+@brief_kernel
+def _score_line(
+    words: np.ndarray,
+    children: np.ndarray,
+    log10: np.ndarray,
+    backoff: np.ndarray,
+    order: int,
+    table: np.ndarray,
+    starts: np.ndarray,
+    spelling: np.ndarray,
+    bos: bool,
+    eos: bool,
+    line: bytes,
+) -> tuple[float, int, int]:
+    ids, unknown = line_ids(table, starts, spelling, bos, eos, line)
+    if not len(ids):
+        return np.nan, 0, 0
+    scores, orders, total = np.empty(len(ids)), np.empty(len(ids), np.int8), 0.0
+    _score(words, children, log10, backoff, order, ids, int(np.int64(0)), len(ids), scores, orders)
+    for i in range(len(ids)):
+        total += scores[i]
+    return total, len(ids) - bos, unknown
 
 
 @kernel

@@ -7,11 +7,11 @@ A write sets the file's time before it changes any byte, so a result that passes
 
 import mmap
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import is_dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 from weakref import finalize
 
 import numpy as np
@@ -23,6 +23,7 @@ from lmcore.storage.kind import Kind, kind_of_start
 from lmcore.storage.stored import Stored, read_only
 
 Stamp = tuple[int, int]
+Result = TypeVar("Result")
 _checksums: dict[tuple[int, ...], int] = {}
 
 
@@ -66,6 +67,21 @@ class _Map(mmap.mmap):
                 "running model's file, use mv; or load it with --copy (copy=True)."
             )
 
+    def guarded(self, read: Callable[[bytes], Result]) -> Callable[[bytes], Result]:
+        descriptor, length, time = self.descriptor, self.length, self.time
+        seek, fstat, end = os.lseek, os.fstat, os.SEEK_END
+
+        def checked(argument: bytes) -> Result:
+            if seek(descriptor, 0, end) != length:  # the cheapest way to learn a file's size
+                self.check()
+            try:
+                return read(argument)
+            finally:
+                if (status := fstat(descriptor)).st_mtime_ns != time or status.st_size != length:
+                    self.check()
+
+        return checked
+
 
 class MappedFiles(tuple[_Map, ...]):
     """`with files:` raises an InputError before or after its block if one was overwritten."""
@@ -75,6 +91,13 @@ class MappedFiles(tuple[_Map, ...]):
             file.check()
 
     __exit__ = __enter__
+
+    def guarded(self, read: Callable[[bytes], Result]) -> Callable[[bytes], Result]:
+        """`read` with the checks of `with`, at half their cost. It must be safe on any bytes, as
+        kernels are, because before it only the files' sizes are checked."""
+        for file in self:
+            read = file.guarded(read)
+        return read
 
 
 def mapped_files(*values: Any) -> MappedFiles:

@@ -19,6 +19,11 @@ class Lexicon:
     def spelling(self) -> np.ndarray:
         return self._spelling[: self._starts[self._size] - 1]
 
+    @property
+    def arrays(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The table, the starts and the spelling, as `slot_of` takes them."""
+        return self._table, self._starts, self._spelling
+
     def find(self, spelling: bytes) -> np.ndarray:
         """The id of each word, and 0 for those that are not here."""
         return self._number(spelling, add=False)

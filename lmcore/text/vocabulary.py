@@ -106,8 +106,14 @@ class Vocabulary(Stored, kind="vocabulary"):
     def _has_aliases(self) -> bool:
         return self.imported and not unicodedata.is_normalized("NFC", self.text.tobytes().decode())
 
+    @property
+    def by_bytes(self) -> bool:
+        """Whether `lexicon` finds all that `index` does."""
+        return self.listed and not self._has_aliases
+
     @cached_property
-    def _lexicon(self) -> Lexicon:
+    def lexicon(self) -> Lexicon:
+        """The words, as kernels look them up."""
         return Lexicon(self.text.tobytes())
 
     def spelling(self) -> tuple[np.ndarray, np.ndarray]:
@@ -146,7 +152,7 @@ class Vocabulary(Stored, kind="vocabulary"):
         """`ids` for words in UTF-8 with a newline between them, with no Python object for each."""
         if self._has_aliases:
             return self.ids(spelling.decode().split("\n"))
-        return self._lexicon.find(spelling)
+        return self.lexicon.find(spelling)
 
     def same_words(self, other: "Vocabulary") -> bool:
         """Whether the two hold the same words, under any ids."""

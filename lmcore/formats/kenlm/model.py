@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from lmcore.base.errors import InputError
-from lmcore.base.kernels import bound
+from lmcore.base.kernels import bound, brief_kernel
 from lmcore.base.threads import blocks, parallel_map
 from lmcore.formats.arpa.writer import LOG_ZERO
 from lmcore.formats.kenlm import search
@@ -18,8 +18,10 @@ from lmcore.formats.kenlm.layout import Layout, Level
 from lmcore.formats.kenlm.unpacking import unpack
 from lmcore.formats.kenlm.words import HashedVocabulary, read_words
 from lmcore.formats.markers import markers_of
-from lmcore.ngrams.backoff import BackingOff, BackoffModel
+from lmcore.ngrams.backoff import BackingOff, BackoffModel, LineScorer
 from lmcore.storage.stored import require
+from lmcore.text.lexicon import Lexicon
+from lmcore.text.line import line_ids
 from lmcore.text.vocabulary import BOS, EOS
 
 _LEVEL = np.dtype([(name, np.int64) for name in Level._fields])
@@ -104,6 +106,9 @@ class KenLMBinary(BackingOff, kind="kenlm-binary"):
 
         return checked
 
+    def line_scorer(self, lexicon: Lexicon, bos: bool, eos: bool) -> LineScorer:
+        return bound(_score_line, *self._file, *lexicon.arrays, bos, eos, like=b"")
+
     def distributions_after(self, windows: np.ndarray) -> np.ndarray:
         windows = np.array(windows, np.int32, order="C")
         rows, unigram = np.empty((len(windows), len(self.vocabulary))), self.unigram
@@ -168,3 +173,26 @@ class KenLMBinary(BackingOff, kind="kenlm-binary"):
 
     def _damaged(self) -> InputError:
         return InputError(f"the n-grams of the KenLM binary {self.name} are damaged")
+
+
+@brief_kernel
+def _score_line(
+    data: np.ndarray,
+    levels: np.ndarray,
+    ids: np.ndarray,
+    table: np.ndarray,
+    starts: np.ndarray,
+    spelling: np.ndarray,
+    bos: bool,
+    eos: bool,
+    line: bytes,
+) -> tuple[float, int, int]:
+    """A score that only a damaged file can give makes the sum NaN."""
+    tokens, unknown = line_ids(table, starts, spelling, bos, eos, line)
+    if not len(tokens):
+        return np.nan, 0, 0
+    scores, orders, total = np.empty(len(tokens)), np.empty(len(tokens), np.int8), 0.0
+    search.score(data, levels, ids, tokens, int(np.int64(0)), scores, orders)
+    for i in range(len(tokens)):
+        total += scores[i] if scores[i] < -LOG_ZERO else np.nan
+    return total, len(tokens) - bos, unknown
