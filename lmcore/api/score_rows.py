@@ -9,9 +9,11 @@ from functools import lru_cache
 from pathlib import Path
 from typing import IO, Any, Self
 
+from pydantic_core import to_json
+
 from lmcore.api.language_model import LanguageModel
 from lmcore.api.loading import load
-from lmcore.api.scoring import LINE_COLUMNS, line_rows, string_scores, token_rows
+from lmcore.api.scoring import LINE_COLUMNS, line_columns, string_scores, token_rows
 from lmcore.api.word_scores import WORD_COLUMNS, word_scores
 from lmcore.base.errors import InputError
 from lmcore.base.escaping import for_spreadsheet
@@ -46,23 +48,23 @@ class RowFormat:
             numbers = [batch.first + at for at in texts]
             return _token_table(numbers, by_token), unknown, faults
 
-        own = line_rows(scores)
-        if self.per_token:
-            for row, tokens in zip(own, by_token, strict=True):
-                row["scores"] = tokens
-        rows = dict.fromkeys(found, dict.fromkeys(names)) | dict(zip(texts, own, strict=True))
-        if batch.is_json:
-            output = [self._spliced(batch.rows[at].strip(), row) for at, row in rows.items()]
-        elif self.as_json:
-            output = list(map(_json, rows.values()))
+        columns = line_columns(scores)
+        if batch.is_json or self.as_json:
+            cells = [_json_numbers(column) for column in columns]
+            cells += [list(map(_json, by_token))] * self.per_token
+            keys = parsing.new_fields if batch.is_json else names
+            members = ", ".join(_json(key).replace("%", "%%") + ": %s" for key in keys)
+            form, undefined = members + "}\n", "null"
         else:
-            output = ["\t".join(map(_cell, row.values())) for row in rows.values()]
-        return "".join(line + "\n" for line in output), unknown, faults
-
-    def _spliced(self, record: str, row: dict[str, Any]) -> str:
-        """The record with the new fields. Its own bytes are untouched."""
-        new = _json({self.prefix + key: row[key] for key in row})
-        return f"{record[:-1]}, {new[1:]}" if '"' in record else new
+            cells = [list(map(_cell, column)) for column in columns]
+            form, undefined = "\t".join(["%s"] * len(names)) + "\n", _cell(None)
+        rows = dict.fromkeys(found, form % ((undefined,) * len(names)))
+        rows.update(zip(texts, map(form.__mod__, zip(*cells, strict=True)), strict=True))
+        if batch.is_json:
+            output = [_opened(batch.rows[at]) + row for at, row in rows.items()]
+        else:
+            output = ["{" * self.as_json + row for row in rows.values()]
+        return "".join(output), unknown, faults
 
     def write_words(
         self,
@@ -174,5 +176,15 @@ def _cell(value: float | None) -> str:
     return f"{value:.6f}" if isinstance(value, float) else str(int(value))
 
 
-def _json(row: dict[str, Any]) -> str:
-    return json.dumps(row, ensure_ascii=False)
+def _opened(record: str) -> str:
+    """A JSON record without its last brace, ready for more fields. Its own bytes are untouched."""
+    return record.strip()[:-1] + ", " if '"' in record else "{"
+
+
+def _json_numbers(column: list[float | None]) -> list[str]:
+    """Each number in JSON. The json module takes ten times as long to find a float's digits."""
+    return to_json(column).decode()[1:-1].split(",") if column else []
+
+
+def _json(value: Any) -> str:
+    return json.dumps(value, ensure_ascii=False)

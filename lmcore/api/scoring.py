@@ -71,15 +71,18 @@ def string_bits(scores: Scores) -> list[float | None]:
     return list(map(bits_per_character, *sums))
 
 
-def line_rows(scores: Scores) -> list[dict[str, Any]]:
-    """LINE_COLUMNS for each string. An undefined figure is None."""
-    columns = scores.log10, scores.scored, scores.unknown, scores.log10_spelt
-    sums = (scores.by_document(column).tolist() for column in columns)
-    rows = (
-        (finite(log10), perplexity_of(log10, tokens), tokens, oovs, finite(spelt), bits)
-        for log10, tokens, oovs, spelt, bits in zip(*sums, string_bits(scores), strict=True)
-    )
-    return [dict(zip(LINE_COLUMNS, row, strict=True)) for row in rows]
+def line_columns(scores: Scores) -> list[list[Any]]:
+    """Each of LINE_COLUMNS, with a figure for each string. An undefined figure is None."""
+    columns = scores.log10, scores.scored, scores.unknown, scores.log10_spelt, scores.characters
+    log10, tokens, oovs, spelt, characters = (scores.by_document(x).tolist() for x in columns)
+    return [
+        list(map(finite, log10)),
+        list(map(perplexity_of, log10, tokens)),
+        tokens,
+        oovs,
+        list(map(finite, spelt)),
+        list(map(bits_per_character, spelt, characters)),
+    ]
 
 
 def token_spans(

@@ -68,6 +68,15 @@ def _home(digest: np.uint64, table: np.ndarray) -> int:
 
 
 @inline_kernel
+def is_word(text: np.ndarray, first: int, length: int, spelling: np.ndarray, at: int) -> bool:
+    """Whether these bytes of the text are the word that starts at `spelling[at]`."""
+    same = 0
+    while same < length and spelling[at + same] == text[first + same]:
+        same += 1
+    return (same == length) & (spelling[at + same] == NEWLINE)
+
+
+@inline_kernel
 def slot_of(
     text: np.ndarray,
     first: int,
@@ -83,11 +92,7 @@ def slot_of(
     """
     slot = _home(digest, table)
     while table[slot]:
-        at = starts[table[slot] - 1]
-        same = 0
-        while same < length and spelling[at + same] == text[first + same]:
-            same += 1
-        if same == length and spelling[at + same] == NEWLINE:
+        if is_word(text, first, length, spelling, starts[table[slot] - 1]):
             break
         slot = (slot + 1) & (len(table) - 1)
     return slot

@@ -20,6 +20,7 @@ logger = logging.getLogger(__name__)
 
 _ONE_A_LINE = 'JSON Lines has one record, such as {"text": "..."}, on each line, and no [ ] around.'
 _MISSING = object()
+_DECODER = json.JSONDecoder(strict=False)  # a tab typed into the text is no fault
 _VISIBLE = re.compile(r"[^\s\xad\u200b\u200e\u200f\u2060\ufeff]")
 
 
@@ -123,7 +124,8 @@ class Parsing:
             except InputError as error:
                 self._bad_line(error, faults)
                 continue
-            if batch.is_json and (name := next(filter(record.__contains__, self.new_fields), None)):
+            if batch.is_json and not record.keys().isdisjoint(self.new_fields):
+                name = next(filter(record.__contains__, self.new_fields))
                 raise InputError(
                     f"{batch.where(at)}: the record already has a field '{name}', which would "
                     "be lost. Name the new fields with --prefix, as in --prefix lm_"
@@ -177,7 +179,7 @@ def _record(row: Any, batch: Batch, at: int) -> dict[str, Any]:
 def json_record(line: str, where: str) -> dict[str, Any]:
     """One line of JSON Lines. `where` names the line in an error."""
     try:
-        record = json.loads(line, strict=False)  # a tab typed into the text is no fault
+        record = _DECODER.decode(line)
     except (ValueError, RecursionError) as error:
         reason = str(error).replace("line 1 ", "").partition(" (char")[0]
         raise InputError(f"{where}: not a JSON record ({reason}). {_ONE_A_LINE}") from None

@@ -139,3 +139,12 @@ def test_a_models_words_cannot_drive_the_terminal(tmp_path, cli, monkeypatch):
         out = cli(*command).out
         assert "a\\x1b[2J" in out
         assert "\x1b" not in out
+
+
+def test_any_prefix_names_the_new_fields_of_any_record(trained, cli):
+    Path("r.jsonl").write_text('{"text": "d0 n0"} \n{ }\n{"text": null}\n')
+    scored, empty, null = json_lines(cli("score", "m.lm", "r.jsonl", "--prefix", '%s"{'))
+    assert scored['%s"{log10'] == pytest.approx(lmcore.load("m.lm").score("d0 n0"))
+    assert scored['%s"{tokens'] == 3
+    assert empty == dict.fromkeys(list(scored)[1:])
+    assert null == dict.fromkeys(scored)

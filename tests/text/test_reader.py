@@ -95,6 +95,7 @@ def test_each_string_is_one_document_whatever_it_holds():
     [
         *["\n" * 50, "a\n" * 50, "a " * 50, "</s>\n" * 20, "</s> a " * 9, "<s> " * 9],
         pytest.param(" ".join(map("{:x}".format, range(3000))), id="the word table grows"),
+        pytest.param(" ".join(map("{:013x}".format, [*range(900)] * 2)), id="with long words"),
     ],
 )
 def test_the_densest_texts_fit_the_scanner_s_arrays(text, keep_blank):
