@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from bisect import bisect_left, bisect_right
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, fields, replace
 from functools import cache, cached_property
 from itertools import accumulate
@@ -28,6 +28,9 @@ from lmcore.text.tokenizers import (
     SentencePiece,
     Tokenizer,
 )
+
+Cut = Callable[[Tokenizer, str], str]
+"""`Tokenizer.cut_lines`, or a faster way to the same result."""
 
 _TOKENIZERS = {
     "whitespace": Tokenizer,
@@ -140,32 +143,32 @@ class Preprocessor(TextFields, Stored, kind="preprocessor"):
             return mark_sentences(text)
         return mark_sentences_in(text, self.language, self.common_words.split())
 
-    def apply(self, text: str, between_sentences: str = " </s> <s> ") -> str:
+    def apply(
+        self, text: str, between_sentences: str = " </s> <s> ", cut: Cut = Tokenizer.cut_lines
+    ) -> str:
         """The same lines, with white space between tokens and ` </s> <s> ` between sentences.
 
         The result need not be in NFC: the reader composes each distinct word once.
         """
-        text = self._tokenized(text, between_sentences)
-        if self.merges_padding and "s>" in text:
+        text = self._tokenized(text, cut)
+        has_markers = ">" in text and "s>" in text  # one character is found much faster
+        if self.sentences:
+            text = text.replace(BREAK, between_sentences)
+        if self.merges_padding and has_markers:
             for marker, repeated in _PADDING.items():
                 text = repeated.sub(marker, text)
         return text
 
-    def _tokenized(self, text: str, between_sentences: str) -> str:
+    def _tokenized(self, text: str, cut: Cut) -> str:
         if self.tokenizer == "whitespace" and not self.sentences:
             text = without_marks(text)
             text = _DIGIT.sub("0", text) if self.digits else text
             return self._cased(text)
 
         tokenizer = self._tokenizer
-        lines = self._before_cut(text).split("\n")
-        if self.sentences:
-            text = "\n".join([BREAK.join(map(tokenizer.cut, line.split(BREAK))) for line in lines])
-            if tokenizer.frees_punctuation:
-                text = self._marked(text).replace(BREAK + " ", BREAK)
-            text = text.replace(BREAK, between_sentences)
-        else:
-            text = "\n".join(map(tokenizer.cut, lines))
+        text = cut(tokenizer, self._before_cut(text))
+        if self.sentences and tokenizer.frees_punctuation:
+            text = self._marked(text).replace(BREAK + " ", BREAK)
         return text if tokenizer.folds_first else self._cased(text)
 
     def _before_cut(self, text: str) -> str:

@@ -14,6 +14,7 @@ from lmcore.base.progress import progress
 from lmcore.base.threads import cores, stream_map
 from lmcore.storage.reading import LineLimits, long_token
 from lmcore.storage.workspace import Workspace
+from lmcore.text.chunks import cut_by_chunks
 from lmcore.text.corpus import Corpus
 from lmcore.text.input import inputs, text_blocks
 from lmcore.text.lexicon import Lexicon
@@ -53,7 +54,7 @@ class Piece:
 
 def encode(block: Block, preprocessor: Preprocessor, keep_blank: bool = False) -> Piece:
     # JSON can spell half a surrogate pair, which UTF-8 cannot.
-    data = preprocessor.apply(block.text).encode(errors="replace")
+    data = preprocessor.apply(block.text, cut=cut_by_chunks).encode(errors="replace")
     tokens, lines, spelling = scan(data, keep_blank)
     if len(spelling) > MAX_TOKEN_BYTES:
         ends = np.flatnonzero(np.frombuffer(spelling + b"\n", np.uint8) == ord("\n"))

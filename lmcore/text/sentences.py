@@ -10,8 +10,11 @@ version with other lists is a change of the rules.
 """
 
 import re
-from collections.abc import Collection
-from functools import cache, lru_cache
+from collections.abc import Callable, Collection
+from functools import cache, lru_cache, partial
+from string import ascii_lowercase
+
+import numpy as np
 
 from lmcore.base.errors import InputError
 from lmcore.text.languages import CJK, lower, stop_words
@@ -41,7 +44,6 @@ _BEFORE_WORD = (
     r"(?![a-z])(?P<word>[^\W\d_]{1,12})(?P<stop> ?\.)?)"
 )
 _CLOSER = r"""[^\S\r\n]{0,3}[.!?…»”)\]」』]|["'’]"""
-_END = re.compile(rf"[.!?…।؟。！？](?>(?:{_CLOSER}){{0,12}}){_BEFORE_WORD}")
 _LAST_WORD = re.compile(r"(?:[\w°]|-?\.(?=\w))*")  # matched backwards, so J.-C is C-.J
 _DOTTED = re.compile(r"(?:[^\W\d]\.-?)+[^\W\d]")
 _NUMBERING = re.compile(r"\W*(?:\d{1,3}|[IVXLC]{1,7})?\W*")
@@ -75,11 +77,72 @@ _NO_LIST = (None, "en", "fr")  # TITLES and ABBREVIATIONS serve these
 # The stop-word lists hold these by mistake: they are abbreviations, and not common words.
 _NOT_STOP_WORDS = {"hu": ("ill",), "pl": ("np", "prof", "ul"), "sv": ("nr",)}
 _GEORGIAN = re.compile("[ა-ჿ]")  # Unicode calls its letters lower case, but it has no capitals
+_OTHER_SCRIPT = f"[{_SCRIPT_STOPS}{CJK}]"  # _SCRIPT_END matches only with one of these
+_BEFORE_OTHER_SCRIPTS = ord("։") - 1
+
+_LONG = 1 << 12  # characters. In a shorter text, a plain search is faster than arrays.
+_NEVER_FOLLOWS = [ord(character) for character in f"\n{BREAK}{ascii_lowercase}"]
+_WORD_AND_STOP = re.compile(r" \S*\w ?\S")
+
+
+class _Rules:
+    """What may end a sentence, a stop with its closers, and the judge of whether it does."""
+
+    def __init__(self, stops: str, closer: str, judge: Callable[[re.Match[str]], bool]) -> None:
+        self._stops = stops
+        self._end = re.compile(rf"[{stops}](?>(?:{closer}){{0,12}}){_BEFORE_WORD}")
+        self._judge = judge
+        self._always_ends = lru_cache(maxsize=1 << 16)(self._ends_before_any_capital)
+
+    def mark(self, text: str) -> str:
+        if len(text) < _LONG:
+            return self._end.sub(lambda end: end[0] + BREAK * self._judge(end), text)
+        cuts, searched = [0], 0
+        for at, spaced in zip(*self._candidates(text), strict=True):
+            if at < searched:
+                continue
+            first = text[at + 2 : at + 3]
+            if spaced and first.isupper() and first.isalpha():
+                space = text.rfind(" ", max(at - _LOOK_BACK, 0), max(at - 1, 0))
+                if space >= 0 and self._always_ends(text[space : at + 1]):
+                    cuts.append(at + 1)
+                    continue
+            if end := self._end.match(text, at):
+                searched = end.end()
+                if self._judge(end):
+                    cuts.append(searched)
+        return BREAK.join([text[a:b] for a, b in zip(cuts, [*cuts[1:], len(text)], strict=True)])
+
+    def _candidates(self, text: str) -> tuple[list[int], list[bool]]:
+        """Where the stops are, and whether a space follows each.
+
+        No match starts at a stop that comes before the end of a line or before a to z.
+        """
+        codes = _code_points(text)
+        found = [np.flatnonzero(codes[:-1] == ord(stop)) for stop in self._stops if stop in text]
+        places = np.sort(np.concatenate([np.empty(0, np.intp), *found]))
+        spaced = codes[places + 1] == ord(" ")
+        following = codes.take(places + 1 + spaced, mode="clip")
+        possible = ~np.isin(following, _NEVER_FOLLOWS)
+        return places[possible].tolist(), spaced[possible].tolist()
+
+    def _ends_before_any_capital(self, context: str) -> bool:
+        """Whether a space, a word and a stop end a sentence wherever a capital follows them.
+
+        The judge is asked about the least favourable place: the start of a line, where the word
+        may be a number in a list, and before a word that is not known to open sentences.
+        """
+        end = self._end.match(context + " Xx", len(context) - 1)
+        return bool(end and _WORD_AND_STOP.fullmatch(context) and self._judge(end))
+
+
+def _code_points(text: str) -> np.ndarray:
+    return np.frombuffer(text.encode("utf-32-le", "surrogatepass"), "<u4")
 
 
 def mark_sentences(text: str) -> str:
     """Insert BREAK after each sentence that another one follows on its line."""
-    return _END.sub(lambda end: end[0] + BREAK if _ends_sentence(end) else end[0], text)
+    return _first_rules().mark(text)
 
 
 def mark_sentences_in(
@@ -90,9 +153,17 @@ def mark_sentences_in(
     The words in `common`, by default its `common_words`, are not taken for abbreviations.
     """
     words = common_words(language) if common is None else common
-    script_end, end = _patterns(language)
-    text = text if text.isascii() else script_end.sub(rf"\g<0>{BREAK}", text)
-    return end.sub(lambda found: found[0] + BREAK * _ends_sentence_in(found, language, words), text)
+    if _may_have_script_ends(text):
+        text = _script_end().sub(rf"\g<0>{BREAK}", text)
+    return _rules_in(language, tuple(words)).mark(text)
+
+
+def _may_have_script_ends(text: str) -> bool:
+    if text.isascii() or len(text) < _LONG:
+        return not text.isascii()
+    codes = _code_points(text)
+    letters = np.flatnonzero(np.bincount(codes[codes > _BEFORE_OTHER_SCRIPTS]))
+    return bool(re.search(_OTHER_SCRIPT, "".join(map(chr, letters.tolist()))))
 
 
 @cache
@@ -110,11 +181,21 @@ def common_words(language: str | None) -> tuple[str, ...]:
 
 
 @cache
-def _patterns(language: str | None) -> tuple[re.Pattern[str], re.Pattern[str]]:
+def _script_end() -> re.Pattern[str]:
+    return re.compile(_SCRIPT_END)
+
+
+@cache
+def _first_rules() -> _Rules:
+    return _Rules(".!?…।؟。！？", _CLOSER, _ends_sentence)
+
+
+@lru_cache(maxsize=8)
+def _rules_in(language: str | None, common: tuple[str, ...]) -> _Rules:
     question = ";\u037e" if language == "el" else ""
     quotes = "“‘" if language in (None, "en", "fr") else "“‘«‹"  # these close in „Ja.“ and »Ja.«
-    end = rf"[.!?…{question}](?>(?:{_CLOSER}|[{quotes}](?= )){{0,12}}){_BEFORE_WORD}"
-    return re.compile(_SCRIPT_END), re.compile(end)
+    judge = partial(_ends_sentence_in, language=language, common=common)
+    return _Rules(f".!?…{question}", f"{_CLOSER}|[{quotes}](?= )", judge)
 
 
 def _ends_sentence_in(end: re.Match[str], language: str | None, common: Collection[str]) -> bool:

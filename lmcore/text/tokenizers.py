@@ -61,6 +61,8 @@ class Tokenizer:
     """Whether case is folded before the cut. Otherwise the cut may use it."""
     frees_punctuation = False
     """Whether it detaches punctuation, which can reveal sentence ends, as in `end.Next`."""
+    cuts_chunks_alone = True
+    """Whether the tokens of a chunk, a string between spaces, depend on that chunk alone."""
 
     def __init__(self) -> None:
         # The preprocessor drops byte-order marks before any tokeniser sees them.
@@ -73,6 +75,17 @@ class Tokenizer:
     def cut(self, sentence: str) -> str:
         """The tokens of a cleaned sentence, with single spaces between them."""
         return " ".join(_WORD.findall(sentence))
+
+    def cut_lines(self, text: str) -> str:
+        """`cut` for each sentence of a text. The newlines and BREAKs between them stay."""
+        lines = text.split("\n")
+        if BREAK not in text:
+            return "\n".join(map(self.cut, lines))
+        return "\n".join([BREAK.join(map(self.cut, line.split(BREAK))) for line in lines])
+
+    def cut_chunks(self, chunks: list[str]) -> Iterable[str]:
+        """`cut` for strings with no ASCII white space, if it `cuts_chunks_alone`."""
+        return chunks
 
     def size(self, character: str) -> int:
         return len(unicodedata.normalize("NFD", self.cut(self.clean(character)).replace(" ", "")))
@@ -93,6 +106,7 @@ class Characters(Tokenizer):
     """A token for each character, and one ▁ for the white space between two words."""
 
     folds_first = True
+    cuts_chunks_alone = False
 
     def cut(self, sentence: str) -> str:
         if "<" not in sentence:
@@ -118,6 +132,7 @@ class Characters(Tokenizer):
 
 class SentencePiece(Tokenizer):
     folds_first = True
+    cuts_chunks_alone = False
 
     def __init__(self, model: bytes) -> None:
         super().__init__()
@@ -163,6 +178,8 @@ def _stretches(sentence: str) -> list[str]:
 
 class Nltk(Tokenizer):
     """NLTK's `word_tokenize`, with our sentence splitter in place of Punkt, which is a download."""
+
+    cuts_chunks_alone = False
 
     def __init__(self) -> None:
         from nltk.tokenize import NLTKWordTokenizer
@@ -229,15 +246,21 @@ class _Words(Tokenizer):
 
     def clean(self, text: str) -> str:
         for old, new in _REPLACEMENTS.items():
-            text = text.replace(old, new)
+            if old in text:  # much faster than a `replace` that finds nothing
+                text = text.replace(old, new)
         return text
 
     def cut(self, sentence: str) -> str:
         return " ".join(map(self._chunks.__getitem__, sentence.split()))
 
+    def cut_chunks(self, chunks: list[str]) -> Iterable[str]:
+        return [chunk if chunk.isalpha() else self._chunks[chunk] for chunk in chunks]
+
     def _cut_chunk(self, chunk: str) -> str:
         if chunk.isalpha():
             return chunk
+        if chunk.split() != [chunk]:  # it holds a space that is not ASCII
+            return self.cut(chunk)
         word, last = chunk[:-1], chunk[-1]
         if last in ",;:?!…" and word[-1:].isalpha():
             return f"{self._chunks[word]} {last}"

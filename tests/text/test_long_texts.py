@@ -1,0 +1,59 @@
+"""Long texts are cut with arrays. They must get the tokens that the plain rules give."""
+
+import random
+
+import pytest
+
+from lmcore.text import chunks, sentences
+from lmcore.text.preprocess import Preprocessor
+
+WORDS = [
+    *"thé maison l'eau dit-il don't Paris Été À ÉTÉ ΟΔΟΣ İ a A y I IV 12 1984 3,5 M Mr etc".split(),  # noqa: SIM905
+    *"cf v U.S J.-C z.B bzw med The Le Il Dann Xx Ⓐ Ⅳ ǅ _ n° ა არის שלום www.a.org fin.Il".split(),  # noqa: SIM905
+    *"<unk> <s> </s> <S> s> « “ ( — - anticonstitutionnellement-parlant".split(),  # noqa: SIM905
+    *["e\u0301", "\u00ad", "\ufeff", "\0", "\ud800", ""],
+]
+OTHER_SCRIPTS = ["中文", "。", "।", "։", "؟", "\U00011141", "\U00020000"]
+STOPS = [
+    *[""] * 8,
+    *"....!?…,;\u037e»”\"')",
+    " .",
+    " ?",
+    "  !",
+    "...",
+    "?!",
+    ". »",
+    "\u00a0!",
+    ".“",
+]
+SPACES = [*" " * 24, "", "  ", " " * 22, "\n", "\n", "\n\n", " \n", *"\t\r\f\x1c\x85\u00a0\u2028"]
+
+
+def generated(seed, words, length):
+    pick = random.Random(seed).choice
+    return "".join(pick(words) + pick(STOPS) + pick(SPACES) for _ in range(length))
+
+
+@pytest.mark.parametrize("tokenizer", ["whitespace", "fr", "en", "char"])
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {},
+        {"lowercase": True, "digits": True},
+        {"sentences": True, "sentence_rules": 1, "normalize": False},
+        {"sentences": True, "sentence_rules": 3, "lowercase": True},
+        {"sentences": True, "sentence_rules": 2, "language": "de", "uppercase": True},
+        {"sentences": True, "sentence_rules": 3, "language": "sv", "common_words": "med"},
+        {"sentences": True, "sentence_rules": 3, "language": "el", "normalize": False},
+    ],
+)
+def test_arrays_give_the_tokens_of_the_plain_rules(tokenizer, settings, monkeypatch):
+    preprocessor = Preprocessor(tokenizer, **settings)
+    texts = [generated(0, WORDS, 3000), generated(1, WORDS + OTHER_SCRIPTS, 500)]
+    texts += [generated(seed, WORDS + OTHER_SCRIPTS, seed % 5) for seed in range(60)]
+    monkeypatch.setattr(sentences, "_LONG", float("inf"))
+    expected = [preprocessor.apply(text) for text in texts]
+    monkeypatch.setattr(sentences, "_LONG", 0)
+    monkeypatch.setattr(chunks, "_LONG", 0)
+    for text, tokens in zip(texts, expected, strict=True):
+        assert preprocessor.apply(text, cut=chunks.cut_by_chunks).split("\n") == tokens.split("\n")
