@@ -12,6 +12,7 @@ version with other lists is a change of the rules.
 import re
 from collections.abc import Callable, Collection
 from functools import cache, lru_cache, partial
+from itertools import pairwise
 from string import ascii_lowercase
 
 import numpy as np
@@ -95,28 +96,29 @@ class _Rules:
         self._always_ends = lru_cache(maxsize=1 << 16)(self._ends_before_any_capital)
 
     def mark(self, text: str) -> str:
+        """Insert BREAK after each end. Both ways of searching give the same result."""
         if len(text) < _LONG:
             return self._end.sub(lambda end: end[0] + BREAK * self._judge(end), text)
-        cuts, searched = [0], 0
-        for at, spaced in zip(*self._candidates(text), strict=True):
-            if at < searched:
-                continue
-            first = text[at + 2 : at + 3]
-            if spaced and first.isupper() and first.isalpha():
-                space = text.rfind(" ", max(at - _LOOK_BACK, 0), max(at - 1, 0))
-                if space >= 0 and self._always_ends(text[space : at + 1]):
-                    cuts.append(at + 1)
-                    continue
-            if end := self._end.match(text, at):
+        places, before_capital = self._candidates(text)
+        usual = places[before_capital]
+        firsts, lasts = np.maximum(usual - [[_LOOK_BACK], [1]], 0).tolist()
+        settled = np.zeros(len(places), bool)
+        settled[before_capital] = [
+            self._always_ends(text[text.rfind(" ", first, last) : stop])
+            for first, last, stop in zip(firsts, lasts, (usual + 1).tolist(), strict=True)
+        ]
+        cuts, searched = (places[settled] + 1).tolist(), 0
+        for at in places[~settled].tolist():
+            if at >= searched and (end := self._end.match(text, at)):
                 searched = end.end()
                 if self._judge(end):
                     cuts.append(searched)
-        return BREAK.join([text[a:b] for a, b in zip(cuts, [*cuts[1:], len(text)], strict=True)])
+        return BREAK.join([text[a:b] for a, b in pairwise([0, *sorted(cuts), len(text)])])
 
-    def _candidates(self, text: str) -> tuple[list[int], list[bool]]:
-        """Where the stops are, and whether a space follows each.
+    def _candidates(self, text: str) -> tuple[np.ndarray, np.ndarray]:
+        """Where a match may start, and whether a space and a capital from A to Z come next.
 
-        No match starts at a stop that comes before the end of a line or before a to z.
+        None starts at a stop that comes before the end of a line or before a to z.
         """
         codes = _code_points(text)
         found = [np.flatnonzero(codes[:-1] == ord(stop)) for stop in self._stops if stop in text]
@@ -124,7 +126,8 @@ class _Rules:
         spaced = codes[places + 1] == ord(" ")
         following = codes.take(places + 1 + spaced, mode="clip")
         possible = ~np.isin(following, _NEVER_FOLLOWS)
-        return places[possible].tolist(), spaced[possible].tolist()
+        before_capital = spaced & (following >= ord("A")) & (following <= ord("Z"))
+        return places[possible], before_capital[possible]
 
     def _ends_before_any_capital(self, context: str) -> bool:
         """Whether a space, a word and a stop end a sentence wherever a capital follows them.
@@ -137,7 +140,11 @@ class _Rules:
 
 
 def _code_points(text: str) -> np.ndarray:
-    return np.frombuffer(text.encode("utf-32-le", "surrogatepass"), "<u4")
+    """An item for each character, of two bytes if that is enough for all."""
+    codes = np.frombuffer(text.encode("utf-16", "surrogatepass"), np.uint16)[1:]
+    if len(codes) == len(text):
+        return codes
+    return np.frombuffer(text.encode("utf-32", "surrogatepass"), np.uint32)[1:]  # less the BOM
 
 
 def mark_sentences(text: str) -> str:

@@ -83,9 +83,9 @@ class Tokenizer:
             return "\n".join(map(self.cut, lines))
         return "\n".join([BREAK.join(map(self.cut, line.split(BREAK))) for line in lines])
 
-    def cut_chunks(self, chunks: list[str]) -> Iterable[str]:
-        """`cut` for strings with no ASCII white space, if it `cuts_chunks_alone`."""
-        return chunks
+    def cut_chunk(self, chunk: str) -> str:
+        """`cut` for a string with no ASCII white space, if it `cuts_chunks_alone`."""
+        return chunk
 
     def size(self, character: str) -> int:
         return len(unicodedata.normalize("NFD", self.cut(self.clean(character)).replace(" ", "")))
@@ -221,7 +221,7 @@ class _Words(Tokenizer):
 
     def __init__(self) -> None:
         super().__init__()
-        self._chunks = Memo(self._cut_chunk)
+        self._chunks = Memo(self.cut_chunk)
         mark = _marks()
         misread = r"(?<=Ã)(?:[¡-©¬®-±´¶-¸¿]|[«»](?=[^\W_]))"  # Ã© was once é: do not cut there
         run = rf"[^\W_]+(?:(?:{mark}|{misread})[^\W_]*)*"
@@ -253,17 +253,14 @@ class _Words(Tokenizer):
     def cut(self, sentence: str) -> str:
         return " ".join(map(self._chunks.__getitem__, sentence.split()))
 
-    def cut_chunks(self, chunks: list[str]) -> Iterable[str]:
-        return [chunk if chunk.isalpha() else self._chunks[chunk] for chunk in chunks]
-
-    def _cut_chunk(self, chunk: str) -> str:
+    def cut_chunk(self, chunk: str) -> str:
         if chunk.isalpha():
             return chunk
-        if chunk.split() != [chunk]:  # it holds a space that is not ASCII
+        if not chunk.isprintable() and chunk.split() != [chunk]:  # a space that is not ASCII
             return self.cut(chunk)
         word, last = chunk[:-1], chunk[-1]
         if last in ",;:?!…" and word[-1:].isalpha():
-            return f"{self._chunks[word]} {last}"
+            return f"{word if word.isalpha() else self._chunks[word]} {last}"
         if last == "." and len(word) > _LONGEST_ABBREVIATION and word.isalpha():
             return word + " ."
         return " ".join(map(self.detach, self._tokens(chunk)))

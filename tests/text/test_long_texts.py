@@ -6,6 +6,7 @@ import pytest
 
 from lmcore.text import chunks, sentences
 from lmcore.text.preprocess import Preprocessor
+from lmcore.text.tokenizers import French
 
 WORDS = [
     *"thé maison l'eau dit-il don't Paris Été À ÉTÉ ΟΔΟΣ İ a A y I IV 12 1984 3,5 M Mr etc".split(),  # noqa: SIM905
@@ -57,3 +58,15 @@ def test_arrays_give_the_tokens_of_the_plain_rules(tokenizer, settings, monkeypa
     monkeypatch.setattr(chunks, "_LONG", 0)
     for text, tokens in zip(texts, expected, strict=True):
         assert preprocessor.apply(text, cut=chunks.cut_by_chunks).split("\n") == tokens.split("\n")
+
+
+def test_chunks_are_forgotten_when_they_pass_their_limit(monkeypatch):
+    monkeypatch.setattr(chunks, "_LONG", 0)
+    monkeypatch.setattr(chunks, "_MOST_BYTES", 100)
+    monkeypatch.setattr(chunks, "_known", {})
+    french = French()
+    for count, remembered in [(1, True), (2, True), (30, False), (1, True)]:
+        text = " ".join(f"l'an{number}," for number in range(count))
+        tokens = " ".join(f"l' an{number} ," for number in range(count))
+        assert chunks.cut_by_chunks(french, text) == tokens
+        assert (french in chunks._known) == remembered
