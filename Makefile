@@ -5,7 +5,7 @@ BIN := $(VENV)/bin
 # mwparserfromhell has no wheel from Python 3.14. This builds its pure Python form, with no compiler.
 export WITH_EXTENSION ?= 0
 
-.PHONY: demo test kenlm lowest wheels transformers
+.PHONY: demo test kenlm lowest wheels transformers decoders
 
 demo: $(VENV)/demo.installed
 	$(BIN)/lmcore demo demo
@@ -49,6 +49,13 @@ transformers: $(VENV)/dev.installed
 	$(BIN)/uv pip install --quiet $(BESIDE) --constraint $(VENV)/transformers/pins.txt \
 		--editable ".[pretrained]" pytest hypothesis
 	$(VENV)/transformers/bin/python -m pytest --quiet tests/thesauri/test_pretrained.py
+
+# Other packages run on lmcore's models, where the real kenlm module is absent. Only the n-gram code
+# of the last two is used, so their pins and other dependencies are left out.
+decoders: transformers
+	$(BIN)/python -m pip $(BESIDE) install --quiet torch==2.13.0 flashlight-text==0.0.7 pygtrie
+	$(BIN)/python -m pip $(BESIDE) install --quiet --no-deps pyctcdecode==0.5.0 espnet==202511
+	$(VENV)/transformers/bin/python -m pytest --quiet examples/decoders
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)

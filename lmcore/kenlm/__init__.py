@@ -11,11 +11,13 @@ from functools import partial
 from typing import Any, NamedTuple
 
 from lmcore.api.loading import load
+from lmcore.api.stepping import packed
 from lmcore.base.errors import LmcoreError
-from lmcore.kenlm.steps import KenLMStepper, words_of
+from lmcore.kenlm.steps import KenLMStepper, decoded, words_of
 from lmcore.ngrams.backoff import BackingOff
 from lmcore.storage.files import PathLike
 from lmcore.storage.snapshot import mapped_files
+from lmcore.text.vocabulary import UNK
 
 __all__ = [
     "ARPALoadComplain",
@@ -28,6 +30,7 @@ __all__ = [
     "install",
 ]
 
+_UNK = packed(UNK)
 _installed_options: dict[str, Any] = {}
 
 
@@ -123,7 +126,7 @@ class Model:
     def score(self, sentence: str | bytes, bos: bool = True, eos: bool = True) -> float:
         """The log10 probability of a sentence, between `<s>` and `</s>` unless they are off."""
         if type(sentence) is not str:
-            sentence = " ".join(words_of(sentence))
+            sentence = decoded(sentence)
         # lmcore's own score differs only at line ends, markers and probabilities of zero.
         if self._ends and "s>" not in sentence:
             score = self.lm.score(sentence.replace("\n", " ").replace("\r", " "), bos, eos)
@@ -177,14 +180,20 @@ class Model:
         return FullScoreReturn(*self._full_score(in_state, word, out_state))
 
     def _full_score(self, in_state: State, word: str, out_state: State) -> tuple[float, int, bool]:
+        if added := self._single.get(word):
+            score, order = self._score_last(ids := in_state._ids + added)
+            out_state._ids = ids[self._kept[order]]
+            return score, order, added == _UNK
         with self._files:
             order, unknown = self._stepper.matched((in_state._ids, in_state._tail), word)
         return self.BaseScore(in_state, word, out_state), order, unknown
 
     def __contains__(self, word: str | bytes) -> bool:
         """Whether the model knows every token of the word."""
+        if type(word) is str and (known := self._stepper.known.get(word)) is not None:
+            return known
         with self._files:
-            return self._stepper.knows(word)
+            return self._stepper.known[decoded(word)]
 
     def __repr__(self) -> str:
         return f"<Model from {os.path.basename(self.path)!r}>"

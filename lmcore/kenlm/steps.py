@@ -18,25 +18,23 @@ from lmcore.text.vocabulary import BOS, EOS, UNK
 _BOS, _EOS, _UNK = map(packed, (BOS, EOS, UNK))
 
 
-def words_of(text: str | bytes) -> list[str]:
-    """The text, cut at ASCII white space. Bytes that are not UTF-8 become escapes."""
-    return [_decoded(word) for word in _encoded(text).split()]
-
-
-def _encoded(text: str | bytes) -> bytes:
+def decoded(text: str | bytes) -> str:
+    """The text as a string, in which bytes that are not UTF-8 become escapes."""
     if not isinstance(text, str | bytes):
         raise TypeError(f"Cannot convert {type(text)} to string")
-    return text.encode() if isinstance(text, str) else text
+    return text if isinstance(text, str) else text.decode(errors="backslashreplace")
 
 
-def _decoded(text: bytes) -> str:
-    return text.decode(errors="backslashreplace")
+def words_of(text: str | bytes) -> list[str]:
+    """The `decoded` text, cut at ASCII white space."""
+    return list(map(bytes.decode, decoded(text).encode().split()))
 
 
 class KenLMStepper(Stepper):
     """A `Stepper` that takes any string as a word, and gives each a finite score.
 
     Attributes:
+        known: Whether the model knows every token of a word.
         single: The id of each word seen so far that `score_last` alone can score, and b"" for the
             others. Unlike `plain`, it has unknown words and `</s>`.
     """
@@ -45,6 +43,7 @@ class KenLMStepper(Stepper):
         super().__init__(lm.model, lm.preprocessor)
         self._markers = lm.recipe.get("markers", {})
         self._tokens = Memo(self._tokens_of)
+        self.known = Memo(lambda word: UNK not in unpacked(self._tokens[word]))
         self.single = Memo(self._single)
         if self._backs_off and min(self.score_last(_UNK), self.score_last(_EOS))[0] == -math.inf:
             self.score_last = partial(self._floored, self.score_last)
@@ -58,11 +57,6 @@ class KenLMStepper(Stepper):
     def _single(self, word: str) -> bytes:
         ids = self._tokens[word] if self._backs_off and not self._has_tail else b""
         return ids if len(ids) == len(_BOS) and ids != _BOS else b""
-
-    def knows(self, word: str | bytes) -> bool:
-        """Whether no token of the word is unknown."""
-        ids = self._tokens[word if type(word) is str else _decoded(_encoded(word))]
-        return UNK not in unpacked(ids)
 
     def scored(self, state: State, word: str) -> tuple[float, State]:
         """A word's log10 probability, and the state after it."""
