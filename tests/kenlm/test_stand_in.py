@@ -55,6 +55,9 @@ def files(tmp_path_factory):
     lmcore.load(folder / "closed.arpa").save(folder / "closed.bin")
     endless = CLOSED.replace("-0.6\t</s>", "-99\t</s>").replace("cat </s>", "cat the")
     (folder / "endless.arpa").write_text(endless)
+    unlisted = endless.replace("-99\t</s>\n", "").replace("1=4", "1=3")
+    (folder / "unlisted.arpa").write_text(unlisted)
+    lmcore.load(folder / "unlisted.arpa").save(folder / "unlisted.bin")
     return folder
 
 
@@ -80,7 +83,7 @@ def walk(model, words):
 
 
 NAMES = ["m.arpa", "m.bin", "m.lm", "trie.bin", "pruned.arpa"]
-NAMES += ["closed.arpa", "closed.bin", "endless.arpa"]
+NAMES += ["closed.arpa", "closed.bin", "endless.arpa", "unlisted.bin"]
 
 
 @pytest.mark.parametrize("name", NAMES)
