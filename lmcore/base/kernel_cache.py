@@ -5,10 +5,11 @@ that it reads are compiled into it. It also runs whatever a damaged cache file h
 """
 
 import hashlib
+import os
 import pickle
 import re
-import secrets
 import sys
+import tempfile
 from collections.abc import Iterator
 from contextlib import suppress
 from enum import EnumMeta
@@ -19,59 +20,97 @@ from typing import Any
 import numba
 import numpy as np
 from numba.core import caching, serialize
+from numba.core.compiler import CompileResult
 from numba.core.runtime import rtsys
 from numba.core.typing.templates import builtin_registry
+from numba.misc.appdirs import AppDirs
+
+from lmcore.base.errors import LmcoreError
+
+PORTABLE = {"NUMBA_CPU_NAME": "generic", "NUMBA_CPU_FEATURES": ""}
+"""The environment in which numba compiles for every processor of this architecture."""
 
 _KNOWN_BY_VERSION = {"numba", "llvmlite", "numpy", *sys.stdlib_module_names}
 
 
-class KernelCache(caching.FunctionCache):
-    """One file for each kernel, signature and processor. Numba chooses the folder.
+class KernelCache(caching.NullCache):
+    """One file for each kernel, signature and processor, in the folders that numba uses.
 
     A file holds a digest and then the code. The digest covers that code and its sources, so a stale
     file and a damaged one are both compiled again.
     """
 
+    ahead = False
+    """While filling the cache: portable code does not stand in, and a failure to save is raised."""
+
     def __init__(self, kernel: Any) -> None:
-        super().__init__(kernel.py_func)
         self._kernel = kernel
+        self._source = Path(kernel.py_func.__code__.co_filename)
 
     def load_overload(self, sig: Any, target_context: Any) -> Any:
         # Numba's `refresh` would import all that compiling needs, scipy included. Compiled code
         # needs only the runtime. If it hashes strings, it also needs a secret that `refresh` links.
         rtsys.initialize(target_context)
-        with suppress(Exception):  # whatever is wrong with the cache, compiling still works
-            stored = self._path(sig, target_context.codegen()).read_bytes()
-            if stored[:32] == self._digest(sig, stored[32:]):
-                if b"_numba_hashsecret" in stored:
-                    target_context.refresh()
-                signature, code = pickle.loads(stored[32:])
-                if signature == sig:
-                    return self._impl.rebuild(target_context, code)
+        host = target_context.codegen().magic_tuple()
+        for processor in [host] if self.ahead else [host, (host[0], *PORTABLE.values())]:
+            for folder in self._folders():
+                with suppress(Exception):  # whatever is wrong with the cache, compiling still works
+                    stored = (folder / self._name(sig, processor)).read_bytes()
+                    if stored[:32] == self._digest(sig, stored[32:]):
+                        if b"_numba_hashsecret" in stored:
+                            target_context.refresh()
+                        signature, code = pickle.loads(stored[32:])
+                        if signature == sig:
+                            return CompileResult._rebuild(target_context, *code)
         return None
 
     def save_overload(self, sig: Any, data: Any) -> None:
-        if not self._impl.check_cachable(data):
+        if data.lifted or data.library.has_dynamic_globals:  # these hold this process's addresses
             return
-        code = serialize.dumps((sig, self._impl.reduce(data)))
-        path = self._path(sig, data.codegen)
-        temporary = path.with_suffix(f".{secrets.token_hex(4)}")
-        with suppress(OSError):  # such as a full disk
+        if not (folders := list(self._folders())):
+            return
+        # Loading an environment imports its module, so keep only those that the code refers to.
+        *reduced, environments = data._reduce()
+        text = data.library.get_llvm_str()
+        used = [each for each in environments if text.count(each.env_name) > 1]
+        code = serialize.dumps((sig, (*reduced, used)))
+        path = folders[-1] / self._name(sig, data.codegen.magic_tuple())
+        temporary = path.with_suffix(f".{os.urandom(4).hex()}")
+        try:
             try:
-                path.parent.mkdir(parents=True, exist_ok=True)
                 temporary.write_bytes(self._digest(sig, code) + code)
                 temporary.replace(path)
             finally:
                 temporary.unlink(missing_ok=True)
+        except OSError as error:  # such as a full disk
+            if self.ahead:
+                raise LmcoreError(
+                    f"cannot write the kernel cache ({error}). "
+                    "Set NUMBA_CACHE_DIR to a writable folder."
+                ) from None
 
-    def _path(self, sig: Any, codegen: Any) -> Path:
+    def _folders(self) -> Iterator[Path]:
+        """The folders to read, up to the first that can be written."""
+        if not self._source.is_file():  # typed at a prompt
+            return
+        home = Path(os.path.abspath(self._source)).parent
+        name = f"{home.name}_{hashlib.sha1(os.fsencode(home), usedforsecurity=False).hexdigest()}"
+        chosen = numba.config.CACHE_DIR  # type: ignore[attr-defined]
+        folders = [home / "__pycache__", Path(AppDirs("numba", False).user_cache_dir, name)]
+        for folder in [Path(chosen, name), *folders] if chosen else folders:
+            yield folder
+            with suppress(OSError):
+                folder.mkdir(parents=True, exist_ok=True)
+                tempfile.TemporaryFile(dir=folder).close()
+                return
+
+    def _name(self, sig: Any, processor: tuple[str, ...]) -> str:
         function = self._kernel.py_func
         checked = numba.config.BOUNDSCHECK  # type: ignore[attr-defined]
-        variant = sig, codegen.magic_tuple(), sys.implementation.cache_tag, checked
+        variant = sig, processor, sys.implementation.cache_tag, checked
         closure = [cell.cell_contents for cell in function.__closure__ or ()]
         tag = hashlib.sha256(_plain((variant, closure)).encode()).hexdigest()[:16]
-        name = f"{Path(function.__code__.co_filename).stem}.{function.__name__}"
-        return Path(self.cache_path, f"{name}-{tag}.nbc")
+        return f"{self._source.stem}.{function.__name__}-{tag}.nbc"
 
     def _digest(self, sig: Any, code: bytes) -> bytes:
         sources = _describe((numba.__version__, np.__version__, self._kernel, sig), (), {})

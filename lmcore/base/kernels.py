@@ -1,7 +1,6 @@
 """Loops that numba compiles."""
 
 from collections.abc import Callable
-from contextlib import suppress
 from functools import partial
 from typing import Any, TypeVar
 
@@ -10,6 +9,7 @@ from llvmlite import ir
 from numba.core import cgutils
 from numba.extending import intrinsic
 
+from lmcore.base.compiler import Compiler
 from lmcore.base.kernel_cache import KernelCache
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -17,9 +17,8 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 def _compile(function: Function, **options: Any) -> Function:
     usual: dict[str, Any] = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
-    compiled: Any = numba.njit(**usual | options)(function)
-    # With no writable folder, or with numba switched off, there is no cache.
-    with suppress(RuntimeError, OSError, AttributeError):
+    compiled: Any = numba.njit(pipeline_class=Compiler, **usual | options)(function)
+    if compiled is not function:  # unless numba is switched off
         compiled._cache = KernelCache(compiled)
     return compiled
 

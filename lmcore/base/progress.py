@@ -38,6 +38,12 @@ def showing_progress() -> Iterator[None]:
         _display = None
 
 
+def tell_terminal(message: str) -> None:
+    """Print a line about a wait, if standard error is a terminal."""
+    if _display or (sys.stderr and sys.stderr.isatty()):
+        print(message, file=sys.stderr)
+
+
 @contextmanager
 def progress(description: str, total: float | None = None) -> Iterator[Callable[..., None]]:
     """Yield `advance(amount=1)`, which any thread may call. With no total, the bar pulses."""

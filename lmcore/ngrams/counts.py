@@ -108,7 +108,8 @@ def count_ids(tokens: np.ndarray, size: int, order: int) -> tuple[Trie, np.ndarr
 
     def sort(i: int) -> int:
         span = slice(edges[i], edges[i + 1])
-        return _sort_contexts(chunks[i], ids, words[span], counts[span])
+        scratch, buckets = np.empty_like(chunks[i]), np.empty(1 << _RADIX_BITS, np.int64)
+        return _sort_contexts(chunks[i], ids, words[span], counts[span], scratch, buckets)
 
     def emit(i: int) -> np.ndarray:
         last = len(bounds) == order
@@ -167,14 +168,19 @@ def _place(ids: np.ndarray, first: int, cursors: np.ndarray, keys: np.ndarray) -
 
 
 @unchecked_kernel
-def _sort_contexts(keys: np.ndarray, ids: np.ndarray, words: np.ndarray, counts: np.ndarray) -> int:
+def _sort_contexts(
+    keys: np.ndarray,
+    ids: np.ndarray,
+    words: np.ndarray,
+    counts: np.ndarray,
+    scratch: np.ndarray,
+    buckets: np.ndarray,
+) -> int:
     """Sort each context's positions by suffix. Returns the number of distinct n-grams."""
     for i in range(len(keys)):
         prefetch(ids, keys[min(i + _AHEAD, len(keys) - 1)] & _POSITION)
         position = keys[i] & _POSITION
         keys[i] = (np.int64(ids[position + 1]) << _SHIFT) | position
-    scratch = np.empty(len(keys), np.int64)
-    buckets = np.empty(1 << _RADIX_BITS, np.int64)
     start = distinct = 0
     for context in range(len(words)):
         if words[context] == EOS or counts[context] == 0:
@@ -202,7 +208,7 @@ def insertion_sort(keys: np.ndarray, start: int, stop: int) -> None:
         keys[j] = key
 
 
-@unchecked_kernel
+@inline_kernel
 def _radix_sort(keys: np.ndarray, scratch: np.ndarray, buckets: np.ndarray) -> None:
     """Sort by suffix, least significant digit first. A context's suffixes span a narrow range."""
     low = high = keys[0] >> _SHIFT

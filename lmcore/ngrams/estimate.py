@@ -53,7 +53,9 @@ class NGrams:
 
     def context_sum(self, values: np.ndarray) -> np.ndarray:
         """For each n-gram, the sum of `values` over the n-grams of its context."""
-        return _context_sum(np.asarray(values, np.float64), self.starts)
+        sums = np.empty(len(values))
+        _context_sum(np.asarray(values, np.float64), self.starts, sums)
+        return sums
 
     @cached_property
     def totals(self) -> np.ndarray:
@@ -168,15 +170,13 @@ def _count_counts(counts: np.ndarray) -> np.ndarray:
 
 
 @kernel
-def _context_sum(values: np.ndarray, starts: np.ndarray) -> np.ndarray:
-    sums = np.empty(len(values))
+def _context_sum(values: np.ndarray, starts: np.ndarray, sums: np.ndarray) -> None:
     for context in range(len(starts) - 1):
         total = 0.0
         for i in range(starts[context], starts[context + 1]):
             total += values[i]
         for i in range(starts[context], starts[context + 1]):
             sums[i] = total
-    return sums
 
 
 @kernel
