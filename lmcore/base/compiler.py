@@ -115,7 +115,7 @@ def _extreme(beats: Any) -> Any:
     return intrinsic(choose)
 
 
-_DIRECT = [
+_DIRECT: list[tuple[Any, Any]] = [
     (np.empty, _allocation(zeroed=False)),
     (np.zeros, _allocation(zeroed=True)),
     (min, _extreme(operator.lt)),
@@ -191,7 +191,7 @@ class _Borrow(compiler_machinery.AnalysisPass):
 
         def plain(kind: Any) -> bool:
             if isinstance(kind, numba.types.BaseTuple):
-                return all(map(plain, kind))
+                return all(map(plain, kind.types))  # type: ignore[attr-defined]
             return isinstance(kind, numba.types.Array) or not counted(kind)
 
         borrowed = all(
@@ -214,10 +214,10 @@ def _is_view(value: Any, types: Any) -> bool:
         if isinstance(types[value.value.name], numba.types.BaseTuple):
             return True
         index = getattr(value, "index_var" if value.op == "static_getitem" else "index", None)
-        kind = index and types[index.name]
+        kind: Any = index and types[index.name]
         return isinstance(types[value.value.name], numba.types.Array) and all(
             isinstance(each, numba.types.Integer | numba.types.SliceType)
-            for each in (kind if isinstance(kind, numba.types.BaseTuple) else [kind])
+            for each in getattr(kind, "types", [kind])
         )
     if value.op in ("getiter", "exhaust_iter"):
         return isinstance(types[value.value.name], numba.types.Array | numba.types.BaseTuple)
