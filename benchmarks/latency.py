@@ -15,7 +15,6 @@ from pathlib import Path
 from typing import Any
 
 import kenlm
-
 import lmcore
 import lmcore.kenlm
 from measure import run

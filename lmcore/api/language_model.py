@@ -29,11 +29,12 @@ from lmcore.text.preprocess import Preprocessor
 from lmcore.text.reader import encode_documents
 from lmcore.text.settings import Reading, with_keywords
 from lmcore.text.sources import Text, as_line, names_files
-from lmcore.text.vocabulary import BOS, UNK, Vocabulary
+from lmcore.text.vocabulary import BOS, EOS, UNK, Vocabulary
 
 Sentence = str | bytes | Sequence[str] | Sequence[bytes]
 
 _BATCH_CHARACTERS = 1 << 20
+_BOS, _EOS, _UNK = map(packed, (BOS, EOS, UNK))
 
 
 class Origin(NamedTuple):
@@ -243,7 +244,7 @@ class LanguageModel(Stored, kind="language-model"):
 
     def state(self, bos: bool = True) -> State:
         """The state at the start of a sentence, or with no history at all."""
-        return packed(BOS) if bos else b"", ""
+        return _BOS if bos else b"", ""
 
     def step(self, state: State, word: str | bytes) -> tuple[float, State]:
         """The log10 probability of a word as typed, or of `</s>`, and the state after it.
@@ -253,8 +254,11 @@ class LanguageModel(Stored, kind="language-model"):
         # The usual case is written out, since each further call would add a tenth.
         if (stepper := self._stepper) and type(word) is str and (added := stepper.plain.get(word)):
             score, order = stepper.guarded_last(ids := state[0] + added)
-            self._watch.known += 1
-            return score, (ids[stepper.kept[order]], "")
+            if added == _UNK:
+                self._watch.add_line(self, word, 1, 1)
+            else:
+                self._watch.known += 1
+            return score, (_BOS if added == _EOS else ids[stepper.kept[order]], "")
         with self._files:
             stepper = self._steps(words := [as_line(word)])
             if type(word) is str and word not in stepper.plain:

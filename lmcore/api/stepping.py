@@ -23,7 +23,7 @@ from lmcore.storage.snapshot import mapped_files
 from lmcore.text.corpus import Corpus
 from lmcore.text.preprocess import Preprocessor
 from lmcore.text.tokenizers import SPACE, Memo
-from lmcore.text.vocabulary import BOS, EOS, UNK
+from lmcore.text.vocabulary import BOS, EOS
 
 _TAIL_WORDS, _TAIL_CHARACTERS = 3, 80  # more than the rules for sentence ends read
 _ANY_WORD = "a"
@@ -52,14 +52,14 @@ def unpacked(ids: bytes) -> list[int]:
     return array("i", ids).tolist()
 
 
-_BOS, _EOS, _UNK, _PAD = map(packed, (BOS, EOS, UNK, PAD))
+_BOS, _EOS, _PAD = map(packed, (BOS, EOS, PAD))
 
 
 class Stepper:
     """Moves from state to state under one model and its text settings.
 
     Attributes:
-        plain: The id of a word that is one known token wherever it stands, and b"" for any other.
+        plain: The id of a word that is one scored token wherever it stands, and b"" for any other.
             It is b"" for all unless the model backs off.
         score_last: A back-off model's `last_scorer`.
         guarded_last: The same, for a caller that does not check the model's files.
@@ -88,7 +88,7 @@ class Stepper:
 
     def _plain(self, word: str) -> bytes:
         ids = self._ids[word] if self._backs_off and not self._has_tail else b""
-        return ids if len(ids) == _ID and ids not in (_BOS, _EOS, _UNK) else b""
+        return ids if len(ids) == _ID and ids not in self._unscored else b""
 
     def word(self, state: State, word: str) -> tuple[float, State, bytes]:
         """A word's log10 probability, the state after it, and the ids that it added."""

@@ -36,7 +36,7 @@ class KenLMStepper(Stepper):
     Attributes:
         known: Whether the model knows every token of a word.
         single: The id of each word seen so far that `score_last` alone can score, and b"" for the
-            others. Unlike `plain`, it has unknown words and `</s>`.
+            others.
     """
 
     def __init__(self, lm: LanguageModel) -> None:

@@ -70,3 +70,15 @@ def test_the_warning_about_unknown_words_is_that_of_the_general_path(caplog):
             call(given(line))
         found.append(caplog.messages)
     assert len(found[0]) == 1 and found[0] == found[1] == found[2]
+
+
+def test_a_word_steps_alike_the_first_time_and_later(caplog):
+    lm = lmcore.train(TRAIN)
+    state = lm.step(lm.state(), "d0")[1]
+    for word in ("n0", "</s>", "<unk>", "D1"):
+        scores, states = lm.step_many([state], [word])
+        for _ in range(2):
+            assert lm.step(state, word) == (pytest.approx(scores[0]), states[0])
+    for _ in range(500):
+        lm.step(state, "D1")
+    assert len(caplog.messages) == 1
