@@ -2,6 +2,7 @@
 
 import os
 import tempfile
+from collections.abc import Callable
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -71,6 +72,9 @@ class KenLMTable(BackoffModel):
 
     def score_tokens(self, ids: ArrayLike) -> tuple[np.ndarray, np.ndarray]:
         return self.engine.score(self.vocabulary.words, ids)
+
+    def line_scorer(self, *_: Any) -> Callable[[bytes], tuple[float, int, int]]:
+        return lambda line: (np.nan, 0, 0)  # so that every line goes to `score_tokens`
 
     def __reduce__(self) -> tuple[Any, ...]:
         return BackoffModel, tuple(self.stored_fields().values())
