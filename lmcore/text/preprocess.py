@@ -126,6 +126,11 @@ class Preprocessor(TextFields, Stored, kind="preprocessor"):
             return _shared_tokenizer(self.tokenizer)
         return SentencePiece(self.tokenizer_model.tobytes())
 
+    @property
+    def only_splits(self) -> bool:
+        """Whether the tokens and sentences are just the words and lines of the text."""
+        return self.tokenizer == "whitespace" and not self.sentences
+
     def fold(self, word: str) -> str:
         """Part of one token, with the changes that `apply` and the reader make to characters."""
         word = self._tokenizer.clean(word)
@@ -160,7 +165,7 @@ class Preprocessor(TextFields, Stored, kind="preprocessor"):
         return text
 
     def _tokenized(self, text: str, cut: Cut) -> str:
-        if self.tokenizer == "whitespace" and not self.sentences:
+        if self.only_splits:
             text = without_marks(text)
             text = _DIGIT.sub("0", text) if self.digits else text
             return self._cased(text)

@@ -25,6 +25,7 @@ from lmcore.text.sources import Block, Text, lines_of
 from lmcore.text.vocabulary import BOS, EOS, SPECIAL, UNK, Vocabulary, word_of
 
 _SHORT = 2000  # characters. For a shorter line, a dictionary is faster than the kernels.
+_STEP = 1 << 20  # characters
 
 
 @dataclass(frozen=True)
@@ -52,9 +53,21 @@ class Piece:
         return np.append(starts[: int(self.block.opens)], starts[blank])
 
 
+def _tokenized(text: str, preprocessor: Preprocessor) -> bytes:
+    """The rules copy their text many times, so they are given a few lines at a time."""
+    step = len(text) if preprocessor.only_splits else _STEP
+    done, start = [], 0
+    while start < len(text):
+        end = text.find("\n", start + step) + 1 or len(text)
+        lines = preprocessor.apply(text[start:end], cut=cut_by_chunks)
+        # JSON can spell half a surrogate pair, which UTF-8 cannot.
+        done.append(lines.encode(errors="replace"))
+        start = end
+    return b"".join(done)
+
+
 def encode(block: Block, preprocessor: Preprocessor, keep_blank: bool = False) -> Piece:
-    # JSON can spell half a surrogate pair, which UTF-8 cannot.
-    data = preprocessor.apply(block.text, cut=cut_by_chunks).encode(errors="replace")
+    data = _tokenized(block.text, preprocessor)
     tokens, lines, spelling = scan(data, keep_blank)
     if len(spelling) > MAX_TOKEN_BYTES:
         ends = np.flatnonzero(np.frombuffer(spelling + b"\n", np.uint8) == ord("\n"))
@@ -97,8 +110,7 @@ def line_limits(preprocessor: Preprocessor, memory: int | None = None) -> LineLi
     """The limits that let a reader refuse a huge token or line before it holds all of it."""
     if preprocessor.tokenizer in ("char", "sentencepiece"):
         return LineLimits(None, memory)
-    plain = preprocessor.tokenizer == "whitespace" and not preprocessor.sentences
-    return LineLimits(r"[ \t\f\v]" if plain else r"\W", memory)
+    return LineLimits(r"[ \t\f\v]" if preprocessor.only_splits else r"\W", memory)
 
 
 def read_corpus(
