@@ -131,14 +131,19 @@ class Preprocessor(TextFields, Stored, kind="preprocessor"):
         """Whether the tokens and sentences are just the words and lines of the text."""
         return self.tokenizer == "whitespace" and not self.sentences
 
+    @property
+    def folds_last(self) -> bool:
+        """Whether it folds case, and only after the text is cut."""
+        return (self.lowercase or self.uppercase) and not self._tokenizer.folds_first
+
     def fold(self, word: str) -> str:
         """Part of one token, with the changes that `apply` and the reader make to characters."""
         word = self._tokenizer.clean(word)
         word = _DIGIT.sub("0", word) if self.digits else word
-        word = self._cased(word)
+        word = self.cased(word)
         return unicodedata.normalize("NFC", word) if self.normalize else word
 
-    def _cased(self, text: str) -> str:
+    def cased(self, text: str) -> str:
         if self.uppercase:
             return upper(text, self.language)
         return lower(text, self.language) if self.lowercase else text
@@ -168,20 +173,20 @@ class Preprocessor(TextFields, Stored, kind="preprocessor"):
         if self.only_splits:
             text = without_marks(text)
             text = _DIGIT.sub("0", text) if self.digits else text
-            return self._cased(text)
+            return self.cased(text)
 
         tokenizer = self._tokenizer
         text = cut(tokenizer, self._before_cut(text))
         if self.sentences and tokenizer.frees_punctuation:
             text = self._marked(text).replace(BREAK + " ", BREAK)
-        return text if tokenizer.folds_first else self._cased(text)
+        return text if tokenizer.folds_first else self.cased(text)
 
     def _before_cut(self, text: str) -> str:
         text = self._tokenizer.clean(without_marks(text).replace(BREAK, " "))
         text = unicodedata.normalize("NFC", text) if self.normalize else text
         text = _DIGIT.sub("0", text) if self.digits else text
         text = self._marked(text) if self.sentences else text
-        return self._cased(text) if self._tokenizer.folds_first else text
+        return self.cased(text) if self._tokenizer.folds_first else text
 
     def spans(self, text: str) -> list[tuple[int, int]]:
         """Where each word of `apply(text)` lies in `text`; `<s>` and `</s>` have no entry.
@@ -209,7 +214,7 @@ class Preprocessor(TextFields, Stored, kind="preprocessor"):
             return measure(text)
         sizes = np.diff(measure(text)).tolist()
         for letter in _ACCENTED.finditer(text):
-            sizes[letter.start()] += measure(self._cased(letter[0]))[-1] - measure(letter[0])[-1]
+            sizes[letter.start()] += measure(self.cased(letter[0]))[-1] - measure(letter[0])[-1]
         return list(accumulate(sizes, initial=0))
 
     def _words(self, tokens: Iterable[Located]) -> Iterator[tuple[int, int]]:
@@ -217,7 +222,7 @@ class Preprocessor(TextFields, Stored, kind="preprocessor"):
         opened = False
         closer = previous = None
         for token, start, end in tokens:
-            token = self._cased(token) if len(token) <= 4 else token
+            token = self.cased(token) if len(token) <= 4 else token
             if self.merges_padding and token == previous and token in _PADDING:
                 continue
             previous = token

@@ -66,9 +66,22 @@ def _tokenized(text: str, preprocessor: Preprocessor) -> bytes:
     return b"".join(done)
 
 
+def _scanned(
+    text: str, preprocessor: Preprocessor, keep_blank: bool
+) -> tuple[np.ndarray, np.ndarray, bytes]:
+    """`scan` of the tokenised text. In a long one, each distinct word has its case folded once."""
+    # Folding can make a marker, of <S>, which `scan` must see.
+    if len(text) < _STEP or not preprocessor.folds_last or ">" in text:
+        return scan(_tokenized(text, preprocessor), keep_blank)
+    unfolded = replace(preprocessor, lowercase=False, uppercase=False)
+    tokens, lines, spelling = scan(_tokenized(text, unfolded), keep_blank)
+    folded = preprocessor.cased(spelling.decode()).encode()
+    words = Lexicon(folded)
+    return words.find(folded).take(tokens), lines, words.spelling().tobytes()
+
+
 def encode(block: Block, preprocessor: Preprocessor, keep_blank: bool = False) -> Piece:
-    data = _tokenized(block.text, preprocessor)
-    tokens, lines, spelling = scan(data, keep_blank)
+    tokens, lines, spelling = _scanned(block.text, preprocessor, keep_blank)
     if len(spelling) > MAX_TOKEN_BYTES:
         ends = np.flatnonzero(np.frombuffer(spelling + b"\n", np.uint8) == ord("\n"))
         lengths = np.diff(ends, prepend=-1) - 1

@@ -4,8 +4,9 @@ import random
 
 import pytest
 
-from lmcore.text import chunks, sentences
+from lmcore.text import chunks, reader, sentences
 from lmcore.text.preprocess import Preprocessor
+from lmcore.text.sources import Block
 from lmcore.text.tokenizers import French
 
 WORDS = [
@@ -70,3 +71,20 @@ def test_chunks_are_forgotten_when_they_pass_their_limit(monkeypatch):
         tokens = " ".join(f"l' an{number} ," for number in range(count))
         assert chunks.cut_by_chunks(french, text) == tokens
         assert (french in chunks._known) == remembered
+
+
+@pytest.mark.parametrize("tokenizer", ["whitespace", "fr", "char"])
+@pytest.mark.parametrize("case", ["lowercase", "uppercase"])
+@pytest.mark.parametrize("language", [None, "tr"])
+@pytest.mark.parametrize("markers", [False, True])
+def test_a_block_read_in_steps_has_the_same_ids(tokenizer, case, language, markers, monkeypatch):
+    settings = {case: True, "language": language, "sentences": True, "sentence_rules": 3}
+    preprocessor = Preprocessor(tokenizer, **settings)
+    words = [word for word in WORDS if markers or ">" not in word]
+    block = Block(generated(2, words, 1500) + "\n", "text", 1, "line", True)
+    whole = reader.encode(block, preprocessor)
+    monkeypatch.setattr(reader, "_STEP", 30)
+    stepped = reader.encode(block, preprocessor)
+    assert (stepped.spelling, stepped.written) == (whole.spelling, whole.written)
+    assert stepped.tokens.tolist() == whole.tokens.tolist()
+    assert stepped.lines.tolist() == whole.lines.tolist()
