@@ -58,12 +58,15 @@ def field(data: np.ndarray, level: Any, entry: int, place: int, bits: int) -> in
 
 @inline_kernel
 def values(data: np.ndarray, level: Any, entry: int) -> tuple[np.float32, np.float32]:
-    """An entry's log10 probability and back-off weight."""
+    """An entry's log10 probability and back-off weight.
+
+    `data` is last read outside any branch. Otherwise numba counts a reference to it in each call.
+    """
     log10 = field(data, level, entry, level.log10, level.log10_bits)
     log10 = peek(data, level.log10_table + 32 * log10) if level.log10_table else log10 | SIGN
     backoff = field(data, level, entry, level.backoff, level.backoff_bits)
-    if level.backoff_table:
-        backoff = peek(data, level.backoff_table + 32 * backoff)
+    binned = peek(data, level.backoff_table + 32 * backoff * (level.backoff_table != 0))
+    backoff = binned if level.backoff_table else backoff
     return np.uint32(log10).view(np.float32), np.uint32(backoff).view(np.float32)
 
 
@@ -179,7 +182,9 @@ def match(
             i, entry = searches[k, _TOKEN], searches[k, _ENTRY]
             if tokens[i] == BOS or (is_text and (i == 0 or depths[i - 1] <= n)):
                 continue  # the context is not listed, so the n-gram is not
-            word = ids[tokens[i - n - 1] if is_text else history[len(history) - n - 1]]
+            # Apart from `ids[...]`, or numba would count a reference to `ids` for each token.
+            before = tokens[i - n - 1] if is_text else history[len(history) - n - 1]
+            word = ids[before]
             searches[kept, _TOKEN] = i
             if not hashed:
                 start, stop = children(data, level, entry)
