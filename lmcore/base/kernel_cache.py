@@ -25,8 +25,6 @@ from numba.core.runtime import rtsys
 from numba.core.typing.templates import builtin_registry
 from numba.misc.appdirs import AppDirs
 
-from lmcore.base.errors import LmcoreError
-
 PORTABLE = {"NUMBA_CPU_NAME": "generic", "NUMBA_CPU_FEATURES": ""}
 """The environment in which numba compiles for every processor of this architecture."""
 
@@ -84,7 +82,7 @@ class KernelCache(caching.NullCache):
                 temporary.unlink(missing_ok=True)
         except OSError as error:  # such as a full disk
             if self.ahead:
-                raise LmcoreError(
+                raise OSError(
                     f"cannot write the kernel cache ({error}). "
                     "Set NUMBA_CACHE_DIR to a writable folder."
                 ) from None

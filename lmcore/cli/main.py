@@ -24,7 +24,7 @@ _NOT_UTF8 = re.compile("[\udc80-\udcff]")  # how Python holds such bytes of an a
 
 # Each module adds its commands to `app`, and the help lists them in this order.
 _MODULES = """compare train score filter rescore explain exchange adapt prepare burstiness
-    categorize plugins thesaurus"""
+    categorize plugins compile thesaurus"""
 for module in _MODULES.split():
     import_module(f"lmcore.cli.{module}")
 
