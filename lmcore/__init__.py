@@ -9,6 +9,7 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any
 
+from lmcore.base.collector import collector_paused
 from lmcore.base.version import __version__ as __version__
 
 _STUB = Path(__file__).with_name("__init__.pyi").read_text(encoding="utf-8")
@@ -19,7 +20,8 @@ __all__ = sorted(_HOMES)
 def __getattr__(name: str) -> Any:
     if name not in _HOMES:
         raise AttributeError(f"module 'lmcore' has no attribute {name!r}")
-    return getattr(import_module(_HOMES[name]), name)
+    with collector_paused():
+        return getattr(import_module(_HOMES[name]), name)
 
 
 def __dir__() -> list[str]:

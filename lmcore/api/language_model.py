@@ -25,9 +25,10 @@ from lmcore.storage.files import PathLike
 from lmcore.storage.snapshot import Snapshot, mapped_files
 from lmcore.storage.stored import Stored
 from lmcore.text.corpus import Corpus
+from lmcore.text.keywords import with_keywords
 from lmcore.text.preprocess import Preprocessor
 from lmcore.text.reader import encode_documents
-from lmcore.text.settings import Reading, with_keywords
+from lmcore.text.setting_fields import ReadingFields
 from lmcore.text.sources import Text, as_line, names_files
 from lmcore.text.vocabulary import BOS, EOS, UNK, Vocabulary
 
@@ -226,7 +227,7 @@ class LanguageModel(Stored, kind="language-model"):
         found = perplexity_of(float(log10), tokens)
         return math.inf if found is None else float(found)
 
-    @with_keywords(Reading)
+    @with_keywords(ReadingFields)
     def evaluate(self, text: Text, *, unwrap: bool | None = None, **options: Any) -> dict[str, Any]:
         """The figures of `lmcore perplexity --json`: `lm.evaluate("test.txt")["perplexity"]`.
 
@@ -237,6 +238,8 @@ class LanguageModel(Stored, kind="language-model"):
             text: A path, a glob, a list of paths, or any iterable of sentences.
             unwrap: Join hard-wrapped lines into paragraphs. The default is that of `load`.
         """
+        from lmcore.text.settings import Reading
+
         reading = Reading.parse(options | {"unwrap": self._unwrap if unwrap is None else unwrap})
         summary, unknown = text_summary(self, text, reading)
         self._watch.check(self, unknown)

@@ -9,14 +9,14 @@ from typing import Any
 from lmcore.api.language_model import LanguageModel, Origin
 from lmcore.api.model_files import format_of
 from lmcore.base.errors import InputError
-from lmcore.components.registry import with_files
 from lmcore.storage.files import PathLike
 from lmcore.storage.kind import kind_of
 from lmcore.storage.snapshot import Snapshot, mapped_files, replaced
-from lmcore.text.settings import TextSettings, with_keywords
+from lmcore.text.keywords import with_keywords
+from lmcore.text.setting_fields import TextFields
 
 
-@with_keywords(TextSettings, inherited=True)
+@with_keywords(TextFields, inherited=True)
 def load(
     path: PathLike,
     *,
@@ -61,7 +61,11 @@ def load(
 def import_plugins(plugins: PathLike | Iterable[PathLike]) -> list[Path]:
     """Import local plugin files, and give their full paths."""
     files = list(map(Path, [plugins] if isinstance(plugins, str | os.PathLike) else plugins))
-    failures = with_files(files).failures if files else {}
+    if not files:
+        return []
+    from lmcore.components.registry import with_files  # slow to import
+
+    failures = with_files(files).failures
     for file in files:
         if str(file) in failures:
             raise InputError(f"the plugin {file} failed to load: {failures[str(file)]}")

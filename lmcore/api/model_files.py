@@ -9,8 +9,6 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from lmcore.base.errors import InputError
-from lmcore.components.base import without_folders
-from lmcore.components.registry import installed
 from lmcore.components.unknown_words import TextModel
 from lmcore.formats.kenlm.layout import MOST_BITS
 from lmcore.formats.kenlm.model import KenLMBinary
@@ -50,14 +48,22 @@ class Format(NamedTuple):
     """Takes a `LanguageModel`, a path, and how to write."""
 
 
+def _import_installed() -> None:
+    from lmcore.components.registry import installed  # slow, and most models need no plugin
+
+    installed()
+
+
 def _read_native(file: Snapshot, encoding: str, verify: bool) -> Contents:
-    lm = container.read(file, verify=verify, load_plugins=installed)
+    lm = container.read(file, verify=verify, load_plugins=_import_installed)
     if getattr(lm, "kind", None) != "language-model":
         raise container.damaged(file.name, "it holds no language model")
     return lm.model, lm.preprocessor, lm.recipe
 
 
 def _write_native(lm: Any, path: PathLike, how: Writing) -> None:
+    from lmcore.components.base import without_folders
+
     model = lm.model
     if isinstance(model, KenLMBinary) and not model.layout.hashed and model.layout.has_words:
         model = model.as_backoff()

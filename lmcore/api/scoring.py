@@ -2,7 +2,7 @@
 
 from collections import Counter, deque
 from collections.abc import Iterable, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -16,9 +16,11 @@ from lmcore.text.input import inputs, text_blocks
 from lmcore.text.preprocess import Preprocessor
 from lmcore.text.raw_text import warn_if_wrapped
 from lmcore.text.reader import corpus_of_strings, encode, no_words, read_corpus
-from lmcore.text.settings import Reading
 from lmcore.text.sources import Block, Text
 from lmcore.text.vocabulary import EOS, Vocabulary
+
+if TYPE_CHECKING:
+    from lmcore.text.settings import Reading
 
 LINE_COLUMNS = ("log10", "perplexity", "tokens", "oovs", "log10_spelt", "bits_per_character")
 TOKEN_COLUMNS = ("token", "log10", "surprisal", "order", "unknown", "start", "end")
@@ -26,7 +28,7 @@ _BLOCK_BYTES = 1 << 23  # each distinct word of a block is looked up, so larger 
 
 
 def text_summary(
-    lm: TextModel, text: Text, reading: Reading
+    lm: TextModel, text: Text, reading: "Reading"
 ) -> tuple[dict[str, Any], UnknownWords]:
     """`Scores.summary` of a text, and its unknown words. It streams where the model allows."""
 

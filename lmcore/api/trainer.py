@@ -34,8 +34,8 @@ from lmcore.storage.kind import Kind
 from lmcore.text.corpus import Corpus
 from lmcore.text.diagnosis import expected_unknown_rate
 from lmcore.text.input import Input, inputs
+from lmcore.text.keywords import with_keywords
 from lmcore.text.preprocess import Preprocessor
-from lmcore.text.settings import with_keywords
 from lmcore.text.sources import Text, named_files
 from lmcore.text.vocabulary import BOS, EOS
 from lmcore.text.word_list import read_word_list

@@ -1,6 +1,5 @@
 """Numba's compiler, with less work for the same loops. It applies to our kernels alone."""
 
-import gc
 import operator
 from contextlib import suppress
 from functools import cache
@@ -16,6 +15,7 @@ from numba.core.typed_passes import IRLegalization, NopythonTypeInference
 from numba.core.typing.npydecl import parse_dtype, parse_shape
 from numba.extending import intrinsic
 
+from lmcore.base.collector import collector_paused
 from lmcore.base.progress import tell_terminal
 
 
@@ -40,16 +40,11 @@ class Compiler(compiler.CompilerBase):
         if numba.version_info.short >= (0, 62):  # before that, numba's own first passes were light
             state.library = _Library(state.targetctx.codegen(), func.__qualname__)
             state.library.enable_object_caching()
-        collecting = gc.isenabled()
-        gc.disable()  # the compiler makes many objects, and needs most of them until it ends
-        try:
+        with collector_paused():
             # Our passes refuse some valid code: a[:] = b may take memory that no variable shows.
             with suppress(NumbaError):
                 return super().compile_extra(func)
             return compiler.Compiler(*self._arguments).compile_extra(func)
-        finally:
-            if collecting:
-                gc.enable()
 
 
 @cache

@@ -2,8 +2,6 @@
 
 import re
 
-import psutil
-
 from lmcore.base.cgroups import memory_limits
 from lmcore.base.errors import InputError
 
@@ -26,11 +24,15 @@ def size_text(size: float) -> str:
 
 
 def resident() -> int:
+    import psutil
+
     return psutil.Process().memory_info().rss
 
 
 def default_bound() -> int:
     """Four fifths of what is free, or of what a container, a batch job or `ulimit -v` allows."""
+    import psutil
+
     process = psutil.Process()
     limits = [psutil.virtual_memory().available + resident(), *memory_limits()]
     if hasattr(process, "rlimit"):

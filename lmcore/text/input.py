@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import chain, islice
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from lmcore.base.errors import InputError
 from lmcore.storage.files import START_BYTES, display, first_bytes, is_regular, suffix
@@ -22,7 +22,6 @@ from lmcore.text.records import (
     json_record,
     parquet_rows,
 )
-from lmcore.text.settings import Reading
 from lmcore.text.sources import (
     JSON_SUFFIXES,
     Block,
@@ -41,6 +40,9 @@ from lmcore.text.table_records import (
 )
 from lmcore.text.unwrap import unwrapped
 
+if TYPE_CHECKING:
+    from lmcore.text.settings import Reading
+
 logger = logging.getLogger(__name__)
 
 _BATCH_BYTES = 1 << 19
@@ -53,7 +55,7 @@ class Input:
     """A file is opened once to look at its start, and once to be read. It is closed in between."""
 
     path: Path
-    reading: Reading
+    reading: "Reading"
     field_optional: bool = False
     """Whether plain text is read as such even if `reading` names a field."""
     sample_bytes: int = 0
@@ -236,14 +238,22 @@ class Input:
             raise wrong_kind(self.path, self.kind, "text")
 
 
-def inputs(text: Text, reading: Reading | None = None, field_optional: bool = False) -> list[Input]:
+def _usual_reading() -> "Reading":
+    from lmcore.text.settings import Reading  # pydantic, which scoring a string does without
+
+    return Reading()
+
+
+def inputs(
+    text: Text, reading: "Reading | None" = None, field_optional: bool = False
+) -> list[Input]:
     """An Input for each file that `text` names, and none for sentences or an iterator.
 
     Inputs may be given again with another reading, and keep what they know of their files.
     """
     if isinstance(text, list) and text and all(isinstance(item, Input) for item in text):
         return [f if reading in (None, f.reading) else replace(f, reading=reading) for f in text]
-    reading = reading or Reading()
+    reading = reading or _usual_reading()
     found = [Input(path, reading, field_optional) for path in named_files(text)]
     for item in (sampled := found[:: 1 + len(found) // _SAMPLED_FILES]):
         item.sample_bytes = _SAMPLE_BYTES // len(sampled)
@@ -257,7 +267,7 @@ def sample(files: list[Input]) -> str:
 
 
 def text_blocks(
-    text: Text, reading: Reading | None, limits: LineLimits | None = None, size: int = BLOCK_BYTES
+    text: Text, reading: "Reading | None", limits: LineLimits | None = None, size: int = BLOCK_BYTES
 ) -> Iterator[Block]:
     """The text of files, or of sentences in memory."""
     if not isinstance(text, str | os.PathLike | list | tuple):
@@ -270,6 +280,6 @@ def text_blocks(
             yield from file.blocks(faults, limits, size)
         faults.report()
         return
-    blocks, reading = sentence_blocks(text), reading or Reading()  # type: ignore[arg-type]
+    blocks, reading = sentence_blocks(text), reading or _usual_reading()  # type: ignore[arg-type]
     for number, lines in unwrapped(blocks) if reading.unwrap else blocks:
         yield Block(lines, "the sentences", number, reading.documents, number == 1)

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, fields, replace
 from functools import cache, cached_property
 from itertools import accumulate
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
@@ -18,7 +18,6 @@ from lmcore.storage.stored import Stored, require
 from lmcore.text.languages import DOTLESS_I, lower, upper
 from lmcore.text.sentences import BREAK, common_words, mark_sentences, mark_sentences_in
 from lmcore.text.setting_fields import TextFields
-from lmcore.text.settings import TextSettings
 from lmcore.text.tokenizers import (
     Characters,
     English,
@@ -28,6 +27,9 @@ from lmcore.text.tokenizers import (
     SentencePiece,
     Tokenizer,
 )
+
+if TYPE_CHECKING:
+    from lmcore.text.settings import TextSettings
 
 Cut = Callable[[Tokenizer, str], str]
 """`Tokenizer.cut_lines`, or a faster way to the same result."""
@@ -85,12 +87,14 @@ class Preprocessor(TextFields, Stored, kind="preprocessor"):
         return {"merges_padding": False} | fields
 
     @classmethod
-    def of(cls, settings: TextSettings) -> Self:
+    def of(cls, settings: "TextSettings") -> Self:
         """The one that these text settings describe."""
-        return cls()._with({name: getattr(settings, name) for name in TextSettings.model_fields})
+        return cls()._with({each.name: getattr(settings, each.name) for each in fields(TextFields)})
 
     def updated(self, settings: dict[str, Any]) -> Self:
         """With some of the `TextSettings` replaced."""
+        from lmcore.text.settings import TextSettings
+
         parsed = TextSettings.parse(settings)
         return self._with({name: getattr(parsed, name) for name in settings})
 

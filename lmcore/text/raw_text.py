@@ -4,7 +4,7 @@ import logging
 import re
 from collections import Counter
 from itertools import pairwise
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from lmcore.storage.files import is_regular
 from lmcore.text.corpus import Corpus
@@ -13,8 +13,10 @@ from lmcore.text.input import Input, inputs, sample
 from lmcore.text.languages import listed_languages, lower, stop_words
 from lmcore.text.preprocess import Preprocessor
 from lmcore.text.sentences import STOPS
-from lmcore.text.settings import Reading
 from lmcore.text.vocabulary import SPECIAL
+
+if TYPE_CHECKING:
+    from lmcore.text.settings import Reading
 
 logger = logging.getLogger(__name__)
 
@@ -44,7 +46,7 @@ def as_flags(settings: dict[str, Any]) -> str:
     return " ".join(f"--{k}" if v is True else f"--{k} {v}" for k, v in settings.items())
 
 
-def hint_at_settings(files: list[Input], preprocessor: Preprocessor, reading: Reading) -> None:
+def hint_at_settings(files: list[Input], preprocessor: Preprocessor, reading: "Reading") -> None:
     """Warn if raw text is about to be cut at white space only, or wrapped text line by line."""
     files = inputs(files, reading)
     if preprocessor.tokenizer != "whitespace":

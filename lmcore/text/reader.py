@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -20,9 +21,11 @@ from lmcore.text.input import inputs, text_blocks
 from lmcore.text.lexicon import Lexicon
 from lmcore.text.preprocess import Preprocessor
 from lmcore.text.scan import scan
-from lmcore.text.settings import Reading
 from lmcore.text.sources import Block, Text, lines_of
 from lmcore.text.vocabulary import BOS, EOS, SPECIAL, UNK, Vocabulary, word_of
+
+if TYPE_CHECKING:
+    from lmcore.text.settings import Reading
 
 _SHORT = 2000  # characters. For a shorter line, a dictionary is faster than the kernels.
 _STEP = 1 << 20  # characters
@@ -129,7 +132,7 @@ def line_limits(preprocessor: Preprocessor, memory: int | None = None) -> LineLi
 def read_corpus(
     text: Text,
     preprocessor: Preprocessor | None = None,
-    reading: Reading | None = None,
+    reading: "Reading | None" = None,
     workspace: Workspace | None = None,
     most_in_memory: int | None = None,
 ) -> Corpus:
