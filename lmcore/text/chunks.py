@@ -46,6 +46,11 @@ _known: dict[Tokenizer, _Known] = {}
 _lock = threading.Lock()
 
 
+def forget_chunks() -> None:
+    """Free the memory of the chunks that have been cut."""
+    _known.clear()
+
+
 def _tokens_of(spelling: bytes, tokenizer: Tokenizer) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """An array of bytes, and where the tokens of each chunk start and end in it."""
     with _lock:

@@ -15,7 +15,7 @@ from lmcore.base.progress import progress
 from lmcore.base.threads import cores, stream_map
 from lmcore.storage.reading import LineLimits, long_token
 from lmcore.storage.workspace import Workspace
-from lmcore.text.chunks import cut_by_chunks
+from lmcore.text.chunks import cut_by_chunks, forget_chunks
 from lmcore.text.corpus import Corpus
 from lmcore.text.input import inputs, text_blocks
 from lmcore.text.lexicon import Lexicon
@@ -168,6 +168,7 @@ def read_corpus(
 
     with progress("Reading"):
         tokens = (workspace or Workspace()).collect(numbered(), np.int32, most_in_memory)
+    forget_chunks()  # counting needs the room
     if not length:
         raise no_words(text)
     documents = np.unique(np.concatenate([*starts, [length]]))
