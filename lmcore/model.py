@@ -7,6 +7,7 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
+from lmcore.base.calls import in_place
 from lmcore.base.errors import InputError
 from lmcore.base.kernels import kernel
 from lmcore.base.threads import blocks
@@ -54,7 +55,7 @@ class Histories:
     def document_starts(self) -> np.ndarray:
         """Where each history begins in `text.tokens`."""
         documents = self.text.documents
-        return documents[documents.searchsorted(self.positions, "right") - 1]
+        return documents[documents[1:].searchsorted(self.positions, "right")]
 
     def last(self, n: int) -> np.ndarray:
         """The last n ids of each history, oldest first. They stop at `<s>`, with PAD before it."""
@@ -74,11 +75,16 @@ class Histories:
         # Each part of a mixture asks for these, so the longest answer is kept.
         if (known := self.__dict__.get("_window")) is None or len(known) < n:
             known = np.empty((n, len(self)), np.int32)
-            _by_distance(self.text.tokens, self.positions, self.document_starts(), known)
+            self.fill_window(known)
             self.__dict__["_window"] = known  # only now, or another thread could read it unfilled
         return known[:n]
 
+    def fill_window(self, rows: np.ndarray) -> None:
+        """Write `by_distance` in an int32 array."""
+        _by_distance(self.text.tokens, self.positions, self.document_starts(), rows)
 
+
+@in_place
 @kernel
 def _by_distance(
     tokens: np.ndarray, positions: np.ndarray, starts: np.ndarray, rows: np.ndarray
@@ -91,6 +97,7 @@ def _by_distance(
             rows[back, i] = word
 
 
+@in_place
 @kernel
 def _last(tokens: np.ndarray, positions: np.ndarray, starts: np.ndarray, words: np.ndarray) -> None:
     for row in range(len(words)):

@@ -3,6 +3,9 @@
 The built-in plugins import nothing else from the core.
 """
 
+from lmcore.base.calls import Call as Call
+from lmcore.base.calls import in_place as in_place
+from lmcore.base.calls import run_calls as run_calls
 from lmcore.base.errors import import_extra as import_extra
 from lmcore.base.kernels import kernel as kernel
 from lmcore.base.kernels import unchecked_kernel as unchecked_kernel
@@ -24,9 +27,11 @@ from lmcore.components.evaluator import scores_of as scores_of
 from lmcore.components.items import Sentences as Sentences
 from lmcore.components.items import json_records as json_records
 from lmcore.components.items import no_field as no_field
+from lmcore.mixing.compiled_part import CompiledPart as CompiledPart
 from lmcore.mixing.context_table import ContextTable as ContextTable
 from lmcore.mixing.context_table import add_shares as add_shares
 from lmcore.mixing.context_table import draw_target as draw_target
+from lmcore.mixing.context_table import fill_shares as fill_shares
 from lmcore.mixing.context_table import find_contexts as find_contexts
 from lmcore.mixing.context_table import find_shares as find_shares
 from lmcore.mixing.groups import WordGroups as WordGroups

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from lmcore.base.calls import in_place
 from lmcore.base.kernels import kernel, unchecked_kernel
 from lmcore.base.limits import MAX_VOCABULARY
 from lmcore.ngrams.trie import NONE, extend
@@ -139,6 +140,7 @@ class ContextTable(Stored, kind="context-table"):
         return find_shares(self.arrays, np.array(nodes, np.int64), np.array(targets, np.int32))
 
 
+@in_place
 @kernel
 def find_contexts(
     table: TableArrays, tree: int, depth: int, nodes: np.ndarray, labels: np.ndarray
@@ -161,15 +163,31 @@ def find_contexts(
 @kernel
 def find_shares(table: TableArrays, nodes: np.ndarray, targets: np.ndarray) -> np.ndarray:
     """The probability of each target (int32) after each context; 0 after NONE."""
-    entries, shares = nodes.copy(), np.zeros(len(nodes))
-    extend(table.targets, table.starts, entries, targets[: len(nodes)])
+    shares = np.empty(len(nodes))
+    fill_shares(table, nodes, targets, np.empty(len(nodes), np.int64), shares)
+    return shares
+
+
+@in_place
+@kernel
+def fill_shares(
+    table: TableArrays,
+    nodes: np.ndarray,
+    targets: np.ndarray,
+    entries: np.ndarray,
+    shares: np.ndarray,
+) -> None:
+    """Write `find_shares` at the start of `shares`. `entries` (int64) is room for as many."""
+    for i in range(len(nodes)):
+        entries[i], shares[i] = nodes[i], 0
+    extend(table.targets, table.starts, entries[: len(nodes)], targets[: len(nodes)])
     scales, values, codes = table.scales, table.values, table.codes
     for i in range(len(nodes) if len(codes) else 0):  # with no branch to guess wrong
         share = scales[max(nodes[i], 0)] * values[codes[max(entries[i], 0)]]
         shares[i] = share * (entries[i] != NONE)
-    return shares
 
 
+@in_place
 @unchecked_kernel
 def add_shares(table: TableArrays, node: int, weight: float, row: np.ndarray) -> None:
     """Add `weight` times the distribution after a context to a row. After NONE, add nothing."""
@@ -182,6 +200,7 @@ def add_shares(table: TableArrays, node: int, weight: float, row: np.ndarray) ->
             row[min(np.uint64(targets[entry]), last)] += scale * value
 
 
+@in_place
 @kernel
 def draw_target(table: TableArrays, node: int, uniform: float) -> int:
     """A target drawn after a context, given a number that is uniform between 0 and 1."""

@@ -11,6 +11,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from lmcore.base.calls import Call, in_place, run_calls
 from lmcore.base.kernels import unchecked_kernel
 from lmcore.storage.stored import Stored, require
 
@@ -43,13 +44,22 @@ class Gate(Stored, kind="gate"):
     def weights(self, features: np.ndarray, support: np.ndarray) -> np.ndarray:
         """A row of weights that sums to 1 for each history. Column 0 is the base's."""
         inputs = np.asarray(features, np.float32, "C"), np.asarray(support, np.float32, "C")
+        weights = np.empty(inputs[1].shape)
+        run_calls([self.call(*inputs, weights)])
+        return weights
+
+    def call(self, features: np.ndarray, support: np.ndarray, weights: np.ndarray) -> Call:
+        """The kernel call that fills `weights`."""
         expected = len(self.hidden_weights), len(self.output_bias)
-        if (inputs[0].shape, inputs[1].shape) != tuple((len(features), n) for n in expected):
+        if (features.shape, support.shape) != tuple((len(features), n) for n in expected):
             raise ValueError("the parts give other columns than the gate was fitted on")
         layers = self.hidden_weights, self.hidden_bias, self.output_weights, self.output_bias
-        return _weights(*inputs, self.feature_range, *layers, float(self.trust))
+        room = np.empty(sum(expected) + len(self.hidden_bias), np.float32)
+        trust = float(self.trust)
+        return _weights, features, support, self.feature_range, *layers, trust, room, weights
 
 
+@in_place
 @unchecked_kernel
 def _weights(
     features: np.ndarray,
@@ -60,10 +70,12 @@ def _weights(
     output_weights: np.ndarray,
     output_bias: np.ndarray,
     trust: float,
-) -> np.ndarray:
+    room: np.ndarray,
+    weights: np.ndarray,
+) -> None:
     """Row by row, so that a history's weights do not depend on the batch that it came in."""
-    weights, inputs = np.empty(support.shape), np.empty(features.shape[1], np.float32)
-    hidden, logits = np.empty(len(hidden_bias), np.float32), np.empty(len(output_bias), np.float32)
+    first, last = len(hidden_weights), len(hidden_weights) + len(hidden_bias)
+    inputs, hidden, logits = room[:first], room[first:last], room[last:]
     for i in range(len(features)):
         for f in range(len(inputs)):
             inputs[f] = min(max(features[i, f], limits[0, f]), limits[1, f])
@@ -79,9 +91,9 @@ def _weights(
         for k in range(len(logits)):
             weights[i, k] *= trust / total
         weights[i, 0] += 1 - trust
-    return weights
 
 
+@in_place
 @unchecked_kernel
 def _layer(inputs: np.ndarray, weights: np.ndarray, bias: np.ndarray, outputs: np.ndarray) -> None:
     """outputs = inputs @ weights + bias. Four inputs at a time spare most writes to memory."""

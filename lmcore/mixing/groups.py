@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from lmcore.base.calls import in_place
 from lmcore.base.kernels import kernel, unchecked_kernel
 from lmcore.storage.stored import Stored, require
 from lmcore.text.vocabulary import SPECIAL
@@ -64,6 +65,7 @@ class WordGroups(Stored, kind="word-groups"):
         return words, totals, np.append(0, np.cumsum(np.bincount(self.group_of)))
 
 
+@in_place
 @unchecked_kernel
 def share_out(sums: np.ndarray, group_of: np.ndarray, within: np.ndarray, row: np.ndarray) -> None:
     """Add to a row each word's share of the probability of its group."""
@@ -72,6 +74,7 @@ def share_out(sums: np.ndarray, group_of: np.ndarray, within: np.ndarray, row: n
         row[word] += sums[min(np.uint64(group_of[word]), last)] * within[word]
 
 
+@in_place
 @kernel
 def _share_out_rows(
     sums: np.ndarray, group_of: np.ndarray, within: np.ndarray, rows: np.ndarray

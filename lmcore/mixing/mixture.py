@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from lmcore.base.threads import blocks, parallel_map
+from lmcore.mixing.compiled_part import CompiledPart, WordScorer
 from lmcore.mixing.gate import Gate
 from lmcore.mixing.model_part import ModelPart
 from lmcore.mixing.part import Evidence, Part
@@ -33,6 +34,8 @@ class GatedMixture(Model, kind="gated-mixture"):
         self.names = [name for part in self.parts for name in part.names]
         if len(self.names) != len(self.gate.output_bias):
             raise ValueError("the gate and the parts have different numbers of distributions")
+        self._compiled = [p for p in self.parts if isinstance(p, CompiledPart) and p.is_compiled()]
+        self._idle: list[WordScorer] = []
 
     def built_on(self) -> list[Part]:
         return self.parts
@@ -48,6 +51,15 @@ class GatedMixture(Model, kind="gated-mixture"):
         return [(part, weights[..., a:b]) for part, (a, b) in zip(self.parts, edges, strict=True)]
 
     def probabilities(self, histories: Histories, words: np.ndarray) -> np.ndarray:
+        if len(words) == 1 and len(self._compiled) == len(self.parts):
+            try:
+                scorer = self._idle.pop()  # so that no other thread uses it meanwhile
+            except IndexError:
+                scorer = WordScorer(self._compiled, self.gate)
+            found = scorer.probabilities(histories, words)
+            self._idle.append(scorer)
+            return found
+
         def mix(histories: Histories, words: np.ndarray) -> np.ndarray:
             found = Evidence.join([part.evidence(histories, words) for part in self.parts])
             weights = self.gate.weights(found.features, found.support)

@@ -30,6 +30,16 @@ class Evidence:
     features: np.ndarray
 
     @classmethod
+    def empty(cls, rows: int, columns: int, features: int) -> "Evidence":
+        """Arrays to fill, of the types that kernels take."""
+        support = np.empty((rows, columns), np.float32)
+        return cls(np.empty(support.shape), support, np.empty((rows, features), np.float32))
+
+    def arrays(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The probabilities, the support and the features."""
+        return self.probabilities, self.support, self.features
+
+    @classmethod
     def join(cls, pieces: Sequence["Evidence"], precision: type = np.float64) -> "Evidence":
         """The columns of several pieces, side by side."""
         return cls(

@@ -7,19 +7,22 @@ interpolated Kneser-Ney would give them, and the gate corrects those.
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from itertools import groupby
-from typing import Any, Self
+from itertools import accumulate, groupby
+from typing import Self
 
 import numpy as np
 
+from lmcore.base.calls import Call, run_calls
 from lmcore.base.limits import MAX_ORDER
 from lmcore.mixing import pattern_kernels
+from lmcore.mixing.compiled_part import CompiledPart
 from lmcore.mixing.context_counts import Tree, count_contexts
 from lmcore.mixing.context_table import ContextTable
 from lmcore.mixing.groups import WordGroups
-from lmcore.mixing.part import Evidence, Part
-from lmcore.mixing.pattern_kernels import WORDS, Layout
+from lmcore.mixing.part import Evidence
+from lmcore.mixing.pattern_kernels import COLUMN, CONTEXT, TARGET, WORDS, Layout
 from lmcore.model import Histories, Step
+from lmcore.ngrams.trie import NONE
 from lmcore.storage.stored import Stored, read_only
 from lmcore.storage.workspace import Workspace
 from lmcore.text.corpus import Corpus
@@ -115,8 +118,40 @@ def _check_shape(places: Sequence[int], shortest: int) -> None:
         raise ValueError("a pattern's shortest context has at most as many labels as places")
 
 
+def _layout(
+    table: ContextTable, patterns: list[Pattern], number: dict[WordGroups | None, int], column: int
+) -> Layout:
+    """`number` has the row of each grouping, and `column` is that of the first distribution."""
+    contexts: list[list[int]] = []
+    rows: dict[tuple[int, int], int] = {}  # by pattern and length
+    lengths = [0]
+    for length in range(1 + max(len(p.places) for p in patterns)):
+        for n, p in enumerate(patterns):
+            if length > len(p.places) or (p.shortest and not length):
+                continue
+            parent = rows[n, length - 1] if length > 1 else table.roots[p.tree]
+            grouping = number[p.history_groups] if length > p.exact else WORDS
+            firsts = table.first_starts[p.tree], table.first_starts[p.tree + 1]
+            rows[n, length] = len(contexts)
+            contexts.append([parent, grouping, p.places[length - 1] - 1, *firsts])
+        lengths.append(len(contexts))
+
+    widths = [len(p.lengths) for p in patterns]
+    columns = list(accumulate(widths, initial=column))
+    distributions, rounds, last = [], [0], [NONE] * len(patterns)
+    for k in range(max(widths)):
+        for n, p in enumerate(patterns):
+            if k < widths[n]:
+                context = rows[n, p.shortest + k]
+                distributions.append([columns[n] + k, context, number[p.target_groups], last[n]])
+                last[n] = len(distributions) - 1
+        rounds.append(len(distributions))
+    arrays = contexts, lengths, distributions, rounds, list(zip(last, widths, strict=True))
+    return Layout(*(read_only(np.array(array, np.int64)) for array in arrays))
+
+
 @dataclass(eq=False, repr=False)
-class Patterns(Part, kind="patterns"):
+class Patterns(CompiledPart, kind="patterns"):
     """A `Part` made of patterns: `Patterns("skips", data.vocabulary, [Pattern.count(...)])`.
 
     The title heads them in an explanation.
@@ -129,6 +164,7 @@ class Patterns(Part, kind="patterns"):
     def __post_init__(self) -> None:
         self._columns = [(pattern, n) for pattern in self.patterns for n in pattern.lengths]
         self.names = [pattern.name(length) for pattern, length in self._columns]
+        self.feature_count = 2 * len(self.names)
         self.order = 1 + max(max(pattern.places) for pattern in self.patterns)
         used = (groups for p in self.patterns for groups in (p.history_groups, p.target_groups))
         self._groupings = [groups for groups in dict.fromkeys(used) if groups is not None]
@@ -136,49 +172,95 @@ class Patterns(Part, kind="patterns"):
             raise ValueError("a pattern's groups have other words than its vocabulary")
 
     @cached_property
-    def _runs(self) -> list[tuple[Any, Layout]]:
-        """The kernels' arguments, for each run of patterns that share a table."""
-        number = {None: WORDS} | {groups: i for i, groups in enumerate(self._groupings)}
+    def _groups(self) -> tuple[np.ndarray, np.ndarray]:
+        """`group_of` and `within`, with a row for each grouping."""
         shape = len(self._groupings), len(self.vocabulary)
         group_of = np.array([g.group_of for g in self._groupings], np.int32).reshape(shape)
         within = np.array([g.within for g in self._groupings], np.float32).reshape(shape)
-        sizes = np.array([groups.size for groups in self._groupings], np.int64)
+        return read_only(group_of), read_only(within)
+
+    @cached_property
+    def _runs(self) -> list[tuple[ContextTable, Layout]]:
+        """The layout of each run of patterns that share a table."""
+        number = {None: WORDS} | {groups: i for i, groups in enumerate(self._groupings)}
         runs, column = [], 0
         for table, run in groupby(self.patterns, lambda pattern: pattern.table):
-            rows = []
-            for p in run:
-                head = [p.tree, table.roots[p.tree], number[p.history_groups]]
-                head += [number[p.target_groups], p.shortest, len(p.places), p.exact, column]
-                rows.append(head + p.places + [0] * (MAX_ORDER - len(p.places)))
-                column += len(p.lengths)
-            arrays: Any = np.array(rows, np.int64), group_of, within, sizes
-            runs.append((table, Layout(*map(read_only, arrays))))
+            runs.append((table, layout := _layout(table, list(run), number, column)))
+            column += len(layout.distributions)
         return runs
 
-    def evidence(self, histories: Histories, words: np.ndarray) -> Evidence:
-        window, words = histories.by_distance(self.order - 1), np.array(words, np.int32)
-        shape = len(words), len(self.names)
-        features = np.empty((len(words), 2 * shape[1]), np.float32)
-        found = np.empty(shape), np.empty(shape, np.float32), features
+    def _nodes(
+        self, table: ContextTable, layout: Layout, window: np.ndarray
+    ) -> tuple[np.ndarray, Call]:
+        """An array for the contexts of some histories, and the call that fills it."""
+        size = len(layout.contexts) * window.shape[1]
+        labels, nodes = np.empty(size, np.int32), np.empty(size, np.int64)
+        fixed = table.firsts, table.labels, table.children, layout.contexts, layout.lengths
+        return nodes, (pattern_kernels.find_nodes, *fixed, self._groups[0], window, labels, nodes)
+
+    def _weighing(
+        self, table: ContextTable, layout: Layout, nodes: np.ndarray, *outputs: np.ndarray
+    ) -> Call:
+        numbers = table.count_codes, table.left_codes, table.left_values, *table.logarithms
+        fixed = numbers, layout.distributions, layout.longest
+        return pattern_kernels.gate_inputs, *fixed, nodes, *outputs
+
+    def calls(self, window: np.ndarray, words: np.ndarray, found: Evidence) -> list[Call]:
+        (group_of, within), calls = self._groups, []
         for table, layout in self._runs:
-            numbers = table.count_codes, table.left_codes, table.left_values, *table.logarithms
-            pattern_kernels.evidence(table.arrays, layout, numbers, window, words, *found)
-        return Evidence(*found)
+            nodes, finding = self._nodes(table, layout, window)
+            size = len(layout.distributions) * len(words)
+            targets, entries = np.empty(size, np.int32), np.empty(size, np.int64)
+            lists = table.targets, table.starts, layout.distributions, layout.rounds, group_of
+            shares = table.scales, table.codes, table.values, layout.distributions, within
+            calls += [
+                finding,
+                self._weighing(table, layout, nodes, found.support, found.features),
+                (pattern_kernels.find_entries, *lists, nodes, words, targets, entries),
+                (
+                    pattern_kernels.shares,
+                    *shares,
+                    nodes,
+                    entries,
+                    words,
+                    found.probabilities,
+                ),
+            ]
+        return calls
+
+    def gate_inputs(self, histories: Histories) -> tuple[np.ndarray, np.ndarray]:
+        support = np.empty((len(histories), len(self.names)), np.float32)
+        features = np.empty((len(histories), self.feature_count), np.float32)
+        for table, layout in self._runs:
+            nodes, finding = self._nodes(table, layout, histories.by_distance(self.order))
+            run_calls([finding, self._weighing(table, layout, nodes, support, features)])
+        return support, features
 
     def add_distributions(
         self, histories: Histories, weights: np.ndarray, rows: np.ndarray
     ) -> None:
-        window, weights = histories.by_distance(self.order - 1), np.array(weights, float, order="C")
+        window, weights = histories.by_distance(self.order), np.array(weights, float, order="C")
+        sums = np.zeros(max((groups.size for groups in self._groupings), default=0))
         for table, layout in self._runs:
-            pattern_kernels.add_distributions(table.arrays, layout, window, weights, rows)
+            (nodes, finding), listed = self._nodes(table, layout, window), layout.distributions
+            by_target = listed[np.lexsort((listed[:, COLUMN], listed[:, TARGET]))]
+            arguments = table.arrays, by_target, *self._groups, nodes, weights, sums, rows
+            run_calls([finding, (pattern_kernels.add_distributions, *arguments)])
 
     def draw(
         self, histories: Histories, columns: np.ndarray, random: np.random.Generator
     ) -> np.ndarray:
-        window, drawn = histories.by_distance(self.order - 1), np.zeros(len(columns), np.int32)
-        arguments = window, np.array(columns, np.int64), random.random(len(columns)), drawn
+        window, drawn = histories.by_distance(self.order), np.zeros(len(columns), np.int32)
+        uniforms = random.random(len(columns))
         for table, layout in self._runs:
-            pattern_kernels.draw(table.arrays, layout, *arguments)
+            contexts = np.full(len(self.names), NONE)
+            contexts[layout.distributions[:, COLUMN]] = layout.distributions[:, CONTEXT]
+            rows = np.flatnonzero(contexts[columns] != NONE)
+            nodes, finding = self._nodes(table, layout, window)
+            run_calls([finding])
+            chosen, own = nodes[contexts[columns[rows]] * len(columns) + rows], drawn[rows]
+            pattern_kernels.draw(table.arrays, chosen, uniforms[rows], own)
+            drawn[rows] = own
         for groups in self._groupings:  # those draws were of a group
             rows = np.array([p.target_groups is groups for p, _ in self._columns])[columns]
             drawn[rows] = groups.draw(drawn[rows], random)

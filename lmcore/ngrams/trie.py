@@ -6,8 +6,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from lmcore.base.calls import STACK, Call, in_place, stack_array
 from lmcore.base.errors import InputError
-from lmcore.base.kernels import prefetch, unchecked_kernel
+from lmcore.base.kernels import kernel, prefetch, unchecked_kernel
 from lmcore.base.limits import MAX_NGRAMS, MAX_ORDER, MAX_VOCABULARY
 from lmcore.base.threads import blocks, parallel_map
 from lmcore.storage.stored import Stored, require
@@ -19,7 +20,7 @@ NONE = -1
 Run = tuple[slice, np.ndarray, np.ndarray]
 """Some nodes of one order, their contexts as rows of ids, and how many nodes each context has."""
 
-_LANES = 256
+_LANES = STACK // 4
 
 
 @dataclass(eq=False, repr=False)
@@ -154,6 +155,10 @@ class Trie(Stored, kind="trie"):
             nodes[k] = self.nodes(windows[:, -k - 1 :])
         return nodes
 
+    def suffix_call(self, window: np.ndarray, nodes: np.ndarray) -> Call:
+        """Fills row k with the node of each history's last k + 1 words, given `by_distance`."""
+        return _find_suffixes, self.words, self.children, window, nodes
+
     def walk(self, tokens: np.ndarray) -> np.ndarray:
         """Row k of the result has the node of the (k + 1)-gram that ends at each token."""
         nodes = np.full((self.order, len(tokens)), NONE, np.int64)
@@ -171,13 +176,14 @@ class Trie(Stored, kind="trie"):
         return ngrams
 
 
+@in_place
 @unchecked_kernel
 def extend(words: np.ndarray, children: np.ndarray, nodes: np.ndarray, targets: np.ndarray) -> None:
     """Replace each node by its child with the target word. Nothing is extended by `<s>`.
 
     Many binary searches advance in turn, without branches, so that their cache misses overlap.
     """
-    searches = np.empty((_LANES, 4), np.int64)  # the range left, its target, and where it goes
+    searches = stack_array()  # four numbers each: the range left, its target, and where it goes
     for first in range(0, len(nodes), _LANES):
         running = 0
         for i in range(first, min(first + _LANES, len(nodes))):
@@ -189,14 +195,14 @@ def extend(words: np.ndarray, children: np.ndarray, nodes: np.ndarray, targets: 
                 # words have low ids, which makes most searches short.
                 size = min(min(children[node + 1], len(words)) - start, targets[i] + 1)
                 prefetch(words, start + (size >> 1))
-                searches[running, 0], searches[running, 1] = start, size
-                searches[running, 2], searches[running, 3] = targets[i], i
+                searches[4 * running], searches[4 * running + 1] = start, size
+                searches[4 * running + 2], searches[4 * running + 3] = targets[i], i
                 running += 1 if size > 0 else 0
         while running:
-            left = np.uint64(0)  # unsigned indices spare a test for negative ones
+            left = 0
             for k in range(running):
-                start, size = searches[k, 0], searches[k, 1]
-                target, i = searches[k, 2], searches[k, 3]
+                start, size = searches[4 * k], searches[4 * k + 1]
+                target, i = searches[4 * k + 2], searches[4 * k + 3]
                 half = size >> 1
                 word = words[np.uint64(start + half)]
                 nodes[np.uint64(i)] = (start + half) | -np.int64(word != target)
@@ -204,7 +210,20 @@ def extend(words: np.ndarray, children: np.ndarray, nodes: np.ndarray, targets: 
                 start += (half + 1) & above
                 size = half - (~size & 1 & above)
                 prefetch(words, start + (size >> 1))
-                searches[left, 0], searches[left, 1] = start, size
-                searches[left, 2], searches[left, 3] = target, i
-                left += np.uint64((size > 0) & (word != target))
-            running = int(np.int64(left))
+                at = 4 * left & STACK - 1  # the mask spares a test for a negative index
+                searches[at], searches[at + 1] = start, size
+                searches[at + 2], searches[at + 3] = target, i
+                left += (size > 0) & (word != target)
+            running = left
+
+
+@in_place
+@kernel
+def _find_suffixes(
+    words: np.ndarray, children: np.ndarray, window: np.ndarray, nodes: np.ndarray
+) -> None:
+    for k in range(len(nodes)):
+        for i in range(window.shape[1]):
+            nodes[k, i] = window[k, i]
+        for back in range(k - 1, -1, -1):
+            extend(words, children, nodes[k], window[back])

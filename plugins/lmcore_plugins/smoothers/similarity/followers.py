@@ -9,7 +9,16 @@ from dataclasses import dataclass
 import numpy as np
 
 from lmcore import Histories
-from lmcore.toolkit import NONE, BackoffModel, Evidence, Part, kernel
+from lmcore.toolkit import (
+    NONE,
+    BackoffModel,
+    Call,
+    CompiledPart,
+    Evidence,
+    in_place,
+    kernel,
+    run_calls,
+)
 
 SHORTEST, LONGEST = 2, 4
 MOST_FOLLOWERS = 2
@@ -18,7 +27,7 @@ _SUPPORT = 0.2
 
 
 @dataclass(eq=False, repr=False)
-class Followers(Part, kind="followers"):
+class Followers(CompiledPart, kind="followers"):
     base: BackoffModel
 
     title = "what alone followed these words"
@@ -27,17 +36,28 @@ class Followers(Part, kind="followers"):
         self.order = min(self.base.order, LONGEST + 1)
         self.names = ["word " * n + "→ word" for n in range(SHORTEST, self.order)]
 
-    def _contexts(self, histories: Histories) -> np.ndarray:
-        return self.base.context_nodes(histories)[SHORTEST - 1 : self.order - 1]
+    def _listing(self, window: np.ndarray) -> tuple[np.ndarray, np.ndarray, list[Call]]:
+        """Arrays for `_lists`, and the calls that fill them."""
+        trie, size = self.base.trie, window.shape[1]
+        contexts = np.empty((self.order - 1, size), np.int64)
+        starts, sizes = np.empty((2, size, len(self.names)), np.int64)
+        listing = _lists, trie.children, contexts[SHORTEST - 1 :], starts, sizes
+        return starts, sizes, [trie.suffix_call(window, contexts), listing]
 
     def _lists(self, histories: Histories) -> tuple[np.ndarray, np.ndarray]:
         """For each history and distribution, the base's first entry and its number of entries."""
-        return _lists(self.base.trie.children, self._contexts(histories))
+        starts, sizes, calls = self._listing(histories.by_distance(self.order))
+        run_calls(calls)
+        return starts, sizes
 
-    def evidence(self, histories: Histories, words: np.ndarray) -> Evidence:
-        trie, words = self.base.trie, np.array(words, np.int32)
-        found = _evidence(trie.words, trie.children, self._contexts(histories), words)
-        return Evidence(*found, np.empty((len(words), 0), np.float32))
+    def calls(self, window: np.ndarray, words: np.ndarray, found: Evidence) -> list[Call]:
+        starts, sizes, calls = self._listing(window)
+        outputs = found.probabilities, found.support
+        return [*calls, (_evidence, self.base.trie.words, starts, sizes, words, *outputs)]
+
+    def gate_inputs(self, histories: Histories) -> tuple[np.ndarray, np.ndarray]:
+        support = (self._lists(histories)[1] > 0) * np.float32(_SUPPORT)
+        return support, np.empty((len(histories), 0), np.float32)
 
     def add_distributions(
         self, histories: Histories, weights: np.ndarray, rows: np.ndarray
@@ -58,27 +78,33 @@ class Followers(Part, kind="followers"):
         return self.base.trie.words[starts + random.integers(sizes)]
 
 
+@in_place
 @kernel
-def _lists(children: np.ndarray, contexts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    starts, sizes = np.zeros((2, contexts.shape[1], len(contexts)), np.int64)
+def _lists(
+    children: np.ndarray, contexts: np.ndarray, starts: np.ndarray, sizes: np.ndarray
+) -> None:
     for k in range(len(contexts)):
         for i in range(contexts.shape[1]):
-            if contexts[k, i] != NONE:
-                starts[i, k] = children[contexts[k, i]]
-                size = children[contexts[k, i] + 1] - starts[i, k]
-                sizes[i, k] = size if size <= MOST_FOLLOWERS else 0
-    return starts, sizes
+            node, start, size = contexts[k, i], 0, 0
+            if node != NONE:
+                start = children[node]
+                size = children[node + 1] - start
+            starts[i, k], sizes[i, k] = start, size if size <= MOST_FOLLOWERS else 0
 
 
+@in_place
 @kernel
 def _evidence(
-    listed: np.ndarray, children: np.ndarray, contexts: np.ndarray, words: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    starts, sizes = _lists(children, contexts)
-    probabilities, support = np.zeros(sizes.shape), np.zeros(sizes.shape, np.float32)
+    listed: np.ndarray,
+    starts: np.ndarray,
+    sizes: np.ndarray,
+    words: np.ndarray,
+    probabilities: np.ndarray,
+    support: np.ndarray,
+) -> None:
     for i in range(len(words)):
         for k in range(sizes.shape[1]):
-            for entry in range(starts[i, k], starts[i, k] + sizes[i, k]):
-                probabilities[i, k] += (listed[entry] == words[i]) / sizes[i, k]
-                support[i, k] = _SUPPORT
-    return probabilities, support
+            start, size, probability = starts[i, k], sizes[i, k], 0.0
+            for entry in range(start, start + size):
+                probability += (listed[entry] == words[i]) / size
+            probabilities[i, k], support[i, k] = probability, _SUPPORT * (size > 0)

@@ -15,16 +15,19 @@ from lmcore.toolkit import (
     BOS,
     NONE,
     PAD,
+    Call,
+    CompiledPart,
     ContextTable,
     Evidence,
-    Part,
     Sparse,
     Step,
     add_shares,
     draw_target,
+    fill_shares,
     find_contexts,
-    find_shares,
+    in_place,
     kernel,
+    run_calls,
 )
 
 from .neighbours import (
@@ -33,18 +36,18 @@ from .neighbours import (
     SUPPORT,
     TREE,
     Lists,
-    are_rare,
     closeness,
     contexts_of,
     draw_entry,
     lists_of,
+    longest_list,
 )
 
 _COUNT_POWER = 0.3
 
 
 @dataclass(eq=False, repr=False)
-class SimilarHistories(Part, kind="similar-histories"):
+class SimilarHistories(CompiledPart, kind="similar-histories"):
     vocabulary: Vocabulary
     neighbours: Sparse
     """A row for each word: how near its neighbours are."""
@@ -67,28 +70,49 @@ class SimilarHistories(Part, kind="similar-histories"):
             " ".join("similar" if b == back else "word" for b in range(n, 0, -1)) + " → word"
             for back, n in self._shapes
         ]
+        self.feature_count = 3 * len(self.names)
 
     @classmethod
     def of(cls, thesaurus: Thesaurus, table: ContextTable, length: int) -> Self:
         return cls(thesaurus.vocabulary, closeness(thesaurus), table, length, MOST_FOLLOWERS)
 
     @cached_property
-    def _arrays(self) -> tuple[Any, Lists, np.ndarray, np.ndarray, int]:
+    def _arrays(self) -> tuple[Any, Lists, np.ndarray, np.ndarray]:
         powers = self.table.count_values**_COUNT_POWER
-        return (
-            self.table.arrays,
-            lists_of(self.neighbours),
-            self.table.count_codes,
-            powers,
-            self.most_followers,
-        )
+        return self.table.arrays, lists_of(self.neighbours), self.table.count_codes, powers
+
+    @cached_property
+    def _longest(self) -> int:
+        return longest_list(self.neighbours)
+
+    def _matching(
+        self, window: np.ndarray, features: np.ndarray
+    ) -> tuple[tuple[np.ndarray, ...], list[Call]]:
+        """The arrays of `_matches`, and the calls that fill them and the features."""
+        window, shapes, most = window[: self.length], len(self.names), len(features) * self._longest
+        own, rare, finding = contexts_of(self.table, self.most_followers, window)
+        starts = np.zeros(shapes * len(features) + 1, np.int64)
+        found = starts, *(np.empty(shapes * most, kind) for kind in (np.int64, float, np.int32))
+        room = np.empty((3, most), np.int64), np.empty(most, np.int32)
+        matching = _matches, *self._arrays, window, own, rare, *room, *found, features
+        return found, [finding, matching]
 
     def _matches(self, histories: Histories) -> tuple[np.ndarray, ...]:
-        return _matches(*self._arrays, histories.by_distance(self.length))
+        features = np.empty((len(histories), self.feature_count), np.float32)
+        found, calls = self._matching(histories.by_distance(self.length), features)
+        run_calls(calls)
+        return *found, features
 
-    def evidence(self, histories: Histories, words: np.ndarray) -> Evidence:
-        window, words = histories.by_distance(self.length), np.array(words, np.int32)
-        return Evidence(*_evidence(*self._arrays, window, words))
+    def calls(self, window: np.ndarray, words: np.ndarray, found: Evidence) -> list[Call]:
+        matches, calls = self._matching(window, found.features)
+        room = np.empty_like(matches[1]), np.empty_like(matches[2])
+        outputs = found.probabilities, found.support
+        return [*calls, (_evidence, self.table.arrays, *matches, words, *room, *outputs)]
+
+    def gate_inputs(self, histories: Histories) -> tuple[np.ndarray, np.ndarray]:
+        starts, *_, features = self._matches(histories)
+        sizes = np.diff(starts).reshape(len(self.names), len(histories)).T
+        return np.ascontiguousarray(sizes > 0) * np.float32(SUPPORT), features
 
     def add_distributions(
         self, histories: Histories, weights: np.ndarray, rows: np.ndarray
@@ -124,15 +148,24 @@ class SimilarHistories(Part, kind="similar-histories"):
         return steps
 
 
+@in_place
 @kernel
 def _matches(
     table: Any,
     lists: Lists,
     count_codes: np.ndarray,
     powers: np.ndarray,
-    most_followers: int,
     window: np.ndarray,
-) -> tuple[np.ndarray, ...]:
+    own: np.ndarray,
+    rare: np.ndarray,
+    room: np.ndarray,
+    labels: np.ndarray,
+    starts: np.ndarray,
+    nodes: np.ndarray,
+    shares: np.ndarray,
+    neighbours: np.ndarray,
+    features: np.ndarray,
+) -> None:
     """The similar contexts that the text has, for each distribution d and each of n histories i.
 
     Those of (d, i) are starts[d n + i]:starts[d n + i + 1]. For each it gives the node, a(h') and
@@ -140,19 +173,8 @@ def _matches(
     """
     bounds, near, closeness = lists
     length, size = window.shape
-    shapes, room = length * (length + 1) // 2, 0
-    for back in range(length):
-        for i in range(size):
-            word = max(window[back, i], 0)
-            room += (length - back) * (bounds[word + 1] - bounds[word])
-    starts, nodes = np.zeros(shapes * size + 1, np.int64), np.empty(room, np.int64)
-    shares, neighbours = np.empty(room), np.empty(room, np.int32)
-    features = np.zeros((size, 3 * shapes), np.float32)
     # The candidates of one distribution: their history, their entry in `lists`, and their node.
-    owners, entries, found = np.empty((3, room), np.int64)
-    labels = np.empty(room, np.int32)
-    own = contexts_of(table, window)
-    rare = are_rare(table, own, most_followers)
+    owners, entries, found = room[0], room[1], room[2]
     shape = used = 0
     for back in range(length):
         count = 0
@@ -181,44 +203,47 @@ def _matches(
                         used += 1
                     j += 1
                 starts[shape * size + i + 1] = used
+                for match in range(first, used):
+                    shares[match] /= total
+                weight = number = similarity = 0.0
                 if used > first:
-                    for match in range(first, used):
-                        shares[match] /= total
-                    features[i, 3 * shape] = math.log1p(total)
-                    features[i, 3 * shape + 1] = math.log(1.0 + used - first)
-                    features[i, 3 * shape + 2] = (nearness / (used - first)) ** (1 / SHARPNESS)
+                    weight, number = math.log1p(total), math.log(1.0 + used - first)
+                    similarity = (nearness / (used - first)) ** (1 / SHARPNESS)
+                features[i, 3 * shape], features[i, 3 * shape + 1] = weight, number
+                features[i, 3 * shape + 2] = similarity
             count, shape = kept, shape + 1
-    return starts, nodes[:used], shares[:used], neighbours[:used], features
 
 
+@in_place
 @kernel
 def _evidence(
     table: Any,
-    lists: Lists,
-    count_codes: np.ndarray,
-    powers: np.ndarray,
-    most_followers: int,
-    window: np.ndarray,
+    starts: np.ndarray,
+    nodes: np.ndarray,
+    shares: np.ndarray,
+    targets: np.ndarray,
     words: np.ndarray,
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    starts, nodes, shares, targets, features = _matches(
-        table, lists, count_codes, powers, most_followers, window
-    )
-    size, shapes = len(words), features.shape[1] // 3
+    entries: np.ndarray,
+    found: np.ndarray,
+    probabilities: np.ndarray,
+    support: np.ndarray,
+) -> None:
+    """From the arrays of `_matches`. The neighbours are overwritten, as `targets`."""
+    size, shapes = probabilities.shape
     for shape in range(shapes):
         for i in range(size):
             for match in range(starts[shape * size + i], starts[shape * size + i + 1]):
                 targets[match] = words[i]
-    found = find_shares(table, nodes, targets)
-    probabilities, support = np.zeros((size, shapes)), np.zeros((size, shapes), np.float32)
+    fill_shares(table, nodes[: starts[-1]], targets, entries, found)
     for shape in range(shapes):
         for i in range(size):
-            for match in range(starts[shape * size + i], starts[shape * size + i + 1]):
-                probabilities[i, shape] += shares[match] * found[match]
-                support[i, shape] = SUPPORT
-    return probabilities, support, features
+            first, stop, probability = starts[shape * size + i], starts[shape * size + i + 1], 0.0
+            for match in range(first, stop):
+                probability += shares[match] * found[match]
+            probabilities[i, shape], support[i, shape] = probability, SUPPORT * (stop > first)
 
 
+@in_place
 @kernel
 def _add(
     table: Any,

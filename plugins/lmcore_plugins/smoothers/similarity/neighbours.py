@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from lmcore import Thesaurus
-from lmcore.toolkit import NONE, Sparse, find_contexts, kernel
+from lmcore.toolkit import NONE, Call, ContextTable, Sparse, find_contexts, in_place, kernel
 
 Lists = tuple[np.ndarray, np.ndarray, np.ndarray]
 """Where each word's list starts, the words in the lists, and their weights."""
@@ -37,6 +37,7 @@ def lists_of(matrix: Sparse) -> Lists:
     )
 
 
+@in_place
 @kernel
 def draw_entry(weights: np.ndarray, start: int, stop: int, uniform: float) -> int:
     """An index from `start` up to `stop`, drawn by weights that sum to 1 there."""
@@ -46,24 +47,39 @@ def draw_entry(weights: np.ndarray, start: int, stop: int, uniform: float) -> in
     return start
 
 
+def longest_list(matrix: Sparse) -> int:
+    """The most entries that a row has."""
+    return int(np.diff(matrix.indptr).max())
+
+
+def contexts_of(
+    table: ContextTable, most_followers: int, window: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, Call]:
+    """Two arrays and the call that fills them.
+
+    Row k of the first has the context of each history's last k + 1 words. The second says which of
+    those are rare: unseen, or with at most `most_followers` distinct words after them.
+    """
+    nodes, rare = np.empty(window.shape, np.int64), np.empty(window.shape, np.bool_)
+    labels = np.empty(window.shape[1], np.int32)
+    return nodes, rare, (_contexts, table.arrays, most_followers, window, labels, nodes, rare)
+
+
+@in_place
 @kernel
-def contexts_of(table: Any, window: np.ndarray) -> np.ndarray:
-    """Row k has the context of each history's last k + 1 words."""
-    nodes = np.zeros(window.shape, np.int64)
+def _contexts(
+    table: Any,
+    most_followers: int,
+    window: np.ndarray,
+    labels: np.ndarray,
+    nodes: np.ndarray,
+    rare: np.ndarray,
+) -> None:
+    starts = table.starts
     for depth in range(len(window)):
-        for i in range(window.shape[1]):
-            nodes[depth, i] = nodes[max(depth - 1, 0), i]
-        find_contexts(table, TREE, depth, nodes[depth], window[depth].copy())
-    return nodes
-
-
-@kernel
-def are_rare(table: Any, contexts: np.ndarray, most_followers: int) -> np.ndarray:
-    """Which contexts are unseen, or have at most `most_followers` distinct words after them."""
-    starts, rare = table.starts, np.ones(contexts.shape, np.bool_)
-    for depth in range(len(contexts)):
-        for i in range(contexts.shape[1]):
-            node = contexts[depth, i]
-            if node != NONE:
-                rare[depth, i] = starts[node + 1] - starts[node] <= most_followers
-    return rare
+        for i in range(len(labels)):
+            nodes[depth, i], labels[i] = nodes[depth - 1, i] if depth else 0, window[depth, i]
+        find_contexts(table, TREE, depth, nodes[depth], labels)
+        for i in range(len(labels)):
+            node = nodes[depth, i]
+            rare[depth, i] = node == NONE or starts[node + 1] - starts[node] <= most_followers

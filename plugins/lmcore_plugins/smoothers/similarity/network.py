@@ -15,14 +15,18 @@ import numpy as np
 from lmcore import Corpus, Histories
 from lmcore.toolkit import (
     BOS,
+    UNK,
+    Call,
+    CompiledPart,
     Evidence,
-    Part,
     WordGroups,
     blocks,
     draw_from,
+    in_place,
     kernel,
     progress,
     require,
+    run_calls,
     unchecked_kernel,
 )
 
@@ -37,7 +41,7 @@ _LIMIT = 30  # on a logit
 
 
 @dataclass(eq=False, repr=False)
-class GroupNetwork(Part, kind="group-network"):
+class GroupNetwork(CompiledPart, kind="group-network"):
     history_groups: list[WordGroups]
     target_groups: WordGroups
     vectors: np.ndarray
@@ -46,6 +50,7 @@ class GroupNetwork(Part, kind="group-network"):
     output_bias: np.ndarray
 
     title = "network over groups"
+    feature_count = 1
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -81,7 +86,8 @@ class GroupNetwork(Part, kind="group-network"):
         with progress("Training the network", len(order)) as advance:
             for span in blocks(len(order), _BATCH):
                 window = Histories(text, order[span]).by_distance(places)
-                hidden = _hidden(vectors, rows, window)
+                hidden = np.empty((window.shape[1], UNITS), np.float32)
+                _hidden(vectors, rows, window, hidden)
                 errors = np.exp(np.minimum(hidden @ weights + bias, _LIMIT))
                 errors *= 1 / errors.sum(axis=1, keepdims=True)
                 errors[np.arange(len(errors)), target.group_of[text.tokens[order[span]]]] -= 1
@@ -97,17 +103,31 @@ class GroupNetwork(Part, kind="group-network"):
         return cls(history, target, vectors, weights, bias)
 
     @cached_property
-    def _arrays(self) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
-        return self.vectors, _rows(self.history_groups), self.output_weights, self.output_bias
+    def _rows(self) -> np.ndarray:
+        return _rows(self.history_groups)
 
     def group_probabilities(self, histories: Histories) -> np.ndarray:
         """A row for each history. It does not sum to 1: divide it by its sum in float64."""
-        return _exponentials(*self._arrays, histories.by_distance(self.order - 1))
+        size, groups = len(histories), self.target_groups.size
+        window, words = histories.by_distance(self.order), np.full(size, UNK, np.int32)
+        outputs = np.zeros((size, groups + 4), np.float32)
+        run_calls(self._calls(window, words, outputs, Evidence.empty(size, 1, 1)))
+        return outputs[:, :groups]
 
-    def evidence(self, histories: Histories, words: np.ndarray) -> Evidence:
-        window, groups = histories.by_distance(self.order - 1), self.target_groups
-        words = np.array(words, np.int32)
-        return Evidence(*_evidence(*self._arrays, window, groups.group_of, groups.within, words))
+    def calls(self, window: np.ndarray, words: np.ndarray, found: Evidence) -> list[Call]:
+        outputs = np.zeros((1, self.target_groups.size + 4), np.float32)
+        return self._calls(window, words, outputs, found)
+
+    def _calls(
+        self, window: np.ndarray, words: np.ndarray, outputs: np.ndarray, found: Evidence
+    ) -> list[Call]:
+        units, groups = len(self.output_weights), self.target_groups
+        hidden, active = np.empty((len(words), units), np.float32), np.zeros(units + 4, np.uint64)
+        fixed = self.output_weights, self.output_bias, groups.group_of, groups.within
+        return [
+            (_hidden, self.vectors, self._rows, window, hidden),
+            (_evidence, *fixed, hidden, words, active, outputs, *found.arrays()),
+        ]
 
     def add_distributions(
         self, histories: Histories, weights: np.ndarray, rows: np.ndarray
@@ -129,10 +149,12 @@ def _rows(groupings: list[WordGroups]) -> np.ndarray:
     return (np.column_stack([groups.group_of for groups in groupings]) + starts).astype(np.int32)
 
 
+@in_place
 @unchecked_kernel
-def _hidden(vectors: np.ndarray, rows: np.ndarray, window: np.ndarray) -> np.ndarray:
-    hidden = np.zeros((window.shape[1], vectors.shape[2]), np.float32)
+def _hidden(vectors: np.ndarray, rows: np.ndarray, window: np.ndarray, hidden: np.ndarray) -> None:
     for i in range(len(hidden)):
+        for unit in range(hidden.shape[1]):
+            hidden[i, unit] = 0
         for place in range(len(vectors)):
             word = window[place, i]
             for grouping in range(rows.shape[1] if 0 <= word < len(rows) else 0):
@@ -141,7 +163,6 @@ def _hidden(vectors: np.ndarray, rows: np.ndarray, window: np.ndarray) -> np.nda
                     hidden[i, unit] += vectors[place, row, unit]
         for unit in range(hidden.shape[1]):
             hidden[i, unit] = max(hidden[i, unit], np.float32(0))
-    return hidden
 
 
 @unchecked_kernel
@@ -168,10 +189,16 @@ def _descend(
                     vectors[place, row, unit] -= step * gradients[i, unit]
 
 
+@in_place
 @unchecked_kernel
-def _logits(hidden: np.ndarray, weights: np.ndarray, bias: np.ndarray, found: np.ndarray) -> None:
-    """found = hidden @ weights + bias, from the units that are not 0, four at a time."""
-    active, count = np.zeros(len(hidden) + 4, np.uint64), 0
+def _output(
+    hidden: np.ndarray, weights: np.ndarray, bias: np.ndarray, active: np.ndarray, found: np.ndarray
+) -> None:
+    """found = exp(hidden @ weights + bias), from the units that are not 0, four at a time.
+
+    `active` is room for their numbers and four more, and holds only numbers of units.
+    """
+    count = 0
     for unit in range(len(hidden)):
         active[count] = unit
         count += hidden[unit] > 0
@@ -185,12 +212,7 @@ def _logits(hidden: np.ndarray, weights: np.ndarray, bias: np.ndarray, found: np
             found[k] += (
                 a * weights[u, k] + b * weights[v, k] + c * weights[w, k] + d * weights[x, k]
             )
-
-
-@unchecked_kernel
-def _output(hidden: np.ndarray, weights: np.ndarray, bias: np.ndarray, found: np.ndarray) -> None:
-    """exp of each logit, as (1 + y + y²/2)^256 with y = x/256, which compiles to vector code."""
-    _logits(hidden, weights, bias, found)
+    # exp(x) as (1 + y + y²/2)^256 with y = x/256, which compiles to vector code.
     for k in range(len(found)):
         y = min(max(found[k], np.float32(-_LIMIT)), np.float32(_LIMIT)) * np.float32(1 / 256)
         value = np.float32(1) + y * (np.float32(1) + y * np.float32(0.5))
@@ -200,40 +222,34 @@ def _output(hidden: np.ndarray, weights: np.ndarray, bias: np.ndarray, found: np
     found[BOS] = 0  # <s> is alone in its group
 
 
-@kernel
-def _exponentials(
-    vectors: np.ndarray, rows: np.ndarray, weights: np.ndarray, bias: np.ndarray, window: np.ndarray
-) -> np.ndarray:
-    hidden = _hidden(vectors, rows, window)
-    found = np.empty((len(hidden), max(len(bias), BOS + 1)), np.float32)
-    for i in range(len(hidden)):
-        _output(hidden[i], weights, bias, found[i, : len(bias)])
-    return found
-
-
+@in_place
 @kernel
 def _evidence(
-    vectors: np.ndarray,
-    rows: np.ndarray,
     weights: np.ndarray,
     bias: np.ndarray,
-    window: np.ndarray,
     group_of: np.ndarray,
     within: np.ndarray,
+    hidden: np.ndarray,
     words: np.ndarray,
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The feature says how sure the network is: the log of the sum of its squared probabilities."""
-    hidden, found = _hidden(vectors, rows, window), np.zeros(len(bias) + 4, np.float32)
-    outputs = found[: len(bias)]
-    probabilities, features = np.empty((len(words), 1)), np.empty((len(words), 1), np.float32)
+    active: np.ndarray,
+    outputs: np.ndarray,
+    probabilities: np.ndarray,
+    support: np.ndarray,
+    features: np.ndarray,
+) -> None:
+    """The feature says how sure the network is: the log of the sum of its squared probabilities.
+
+    `outputs` has a row for each history, or one that serves each in turn. Each ends in four 0s.
+    """
     for i in range(len(words)):
-        _output(hidden[i], weights, bias, outputs)
+        found = outputs[min(i, len(outputs) - 1)]
+        _output(hidden[i], weights, bias, active, found[: len(bias)])
         total, squares = _sums(found)
         probabilities[i, 0] = found[group_of[words[i]]] / total * within[words[i]]
-        features[i, 0] = np.log(squares / total**2)
-    return probabilities, np.full((len(words), 1), _SUPPORT, np.float32), features
+        support[i, 0], features[i, 0] = _SUPPORT, np.log(squares / total**2)
 
 
+@in_place
 @unchecked_kernel
 def _sums(values: np.ndarray) -> tuple[float, float]:
     """Of the values and their squares, four at a time. The last three values must be 0."""

@@ -15,26 +15,29 @@ from lmcore import Histories, Thesaurus, Vocabulary
 from lmcore.toolkit import (
     BOS,
     NONE,
+    Call,
+    CompiledPart,
     ContextTable,
     Evidence,
-    Part,
     Sparse,
     Step,
     add_shares,
     draw_target,
-    find_shares,
+    fill_shares,
+    in_place,
     kernel,
+    run_calls,
 )
 
 from .neighbours import (
     MOST_FOLLOWERS,
     SUPPORT,
     Lists,
-    are_rare,
     closeness,
     contexts_of,
     draw_entry,
     lists_of,
+    longest_list,
 )
 
 _FREQUENCY_POWER = 0.6
@@ -42,7 +45,7 @@ _SELF = 0.02  # of the mean closeness: a word that is nobody's neighbour keeps i
 
 
 @dataclass(eq=False, repr=False)
-class SimilarTargets(Part, kind="similar-targets"):
+class SimilarTargets(CompiledPart, kind="similar-targets"):
     vocabulary: Vocabulary
     spread: Sparse
     """T(w|v), with a row for each w."""
@@ -83,29 +86,44 @@ class SimilarTargets(Part, kind="similar-targets"):
     def _by_source(self) -> Lists:
         return lists_of(self.spread.T.tocsr())
 
-    def _contexts(self, histories: Histories) -> np.ndarray:
-        return contexts_of(self.table.arrays, histories.by_distance(self.length))
+    @cached_property
+    def _longest(self) -> int:
+        return longest_list(self.spread)
 
-    def evidence(self, histories: Histories, words: np.ndarray) -> Evidence:
-        window, words = histories.by_distance(self.length), np.array(words, np.int32)
-        found = _evidence(self.table.arrays, self._by_target, self.most_followers, window, words)
-        return Evidence(*found, np.empty((len(words), 0), np.float32))
+    def _contexts(self, histories: Histories) -> tuple[np.ndarray, np.ndarray]:
+        window = histories.by_distance(self.length)
+        contexts, rare, finding = contexts_of(self.table, self.most_followers, window)
+        run_calls([finding])
+        return contexts, rare
+
+    def calls(self, window: np.ndarray, words: np.ndarray, found: Evidence) -> list[Call]:
+        *contexts, finding = contexts_of(self.table, self.most_followers, window[: self.length])
+        most = len(words) * self._longest
+        room = np.empty((4, most), np.int64), np.empty(most, np.int32), np.empty(most)
+        arguments = *contexts, words, *room, found.probabilities, found.support
+        return [finding, (_evidence, self.table.arrays, self._by_target, *arguments)]
+
+    def gate_inputs(self, histories: Histories) -> tuple[np.ndarray, np.ndarray]:
+        contexts, rare = self._contexts(histories)
+        support = np.ascontiguousarray(((contexts != NONE) & rare).T) * np.float32(SUPPORT)
+        return support, np.empty((len(histories), 0), np.float32)
 
     def add_distributions(
         self, histories: Histories, weights: np.ndarray, rows: np.ndarray
     ) -> None:
-        weights = np.array(weights, float, order="C")
-        _add(self.table.arrays, self._by_source, self._contexts(histories), weights, rows)
+        contexts, weights = self._contexts(histories)[0], np.array(weights, float, order="C")
+        followers = np.zeros(len(self.vocabulary))
+        _add(self.table.arrays, self._by_source, contexts, weights, followers, rows)
 
     def draw(
         self, histories: Histories, columns: np.ndarray, random: np.random.Generator
     ) -> np.ndarray:
-        nodes = self._contexts(histories)[columns, np.arange(len(columns))]
+        nodes = self._contexts(histories)[0][columns, np.arange(len(columns))]
         return _draw(self.table.arrays, self._by_source, nodes, random.random((len(nodes), 2)))
 
     def reasons(self, history: Histories, word: int, column: int, weight: float) -> list[Step]:
         near = self.spread[[word]]
-        nodes = np.repeat(self._contexts(history)[column], near.nnz)
+        nodes = np.repeat(self._contexts(history)[0][column], near.nnz)
         found = self.table.probabilities(nodes, near.indices)
         amounts = weight * near.data.astype(np.float64) * found
         return [
@@ -118,30 +136,35 @@ class SimilarTargets(Part, kind="similar-targets"):
         ]
 
 
+@in_place
 @kernel
 def _evidence(
-    table: Any, by_target: Lists, most: int, window: np.ndarray, words: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
+    table: Any,
+    by_target: Lists,
+    contexts: np.ndarray,
+    rare: np.ndarray,
+    words: np.ndarray,
+    room: np.ndarray,
+    targets: np.ndarray,
+    found: np.ndarray,
+    probabilities: np.ndarray,
+    support: np.ndarray,
+) -> None:
     bounds, sources, shares = by_target
-    contexts, count = contexts_of(table, window), 0
-    rare = are_rare(table, contexts, most)
-    for word in words:
-        count += bounds[word + 1] - bounds[word]
-    owners, entries, nodes = np.empty((3, count), np.int64)
-    targets, count = np.empty(count, np.int32), 0
+    owners, entries, nodes, count = room[0], room[1], room[2], 0
     for i in range(len(words)):
         for entry in range(bounds[words[i]], bounds[words[i] + 1]):
             owners[count], entries[count] = i, entry
             count += 1
-    probabilities = np.zeros((len(words), len(window)))
-    support = np.zeros((len(words), len(window)), np.float32)
-    for depth in range(len(window)):
+    for depth in range(len(contexts)):
         for i in range(len(words)):
+            probabilities[i, depth] = 0
             support[i, depth] = SUPPORT * (contexts[depth, i] != NONE and rare[depth, i])
         for j in range(count):
             nodes[j] = contexts[depth, owners[j]] if support[owners[j], depth] else NONE
             targets[j] = sources[entries[j]]
-        found, kept = find_shares(table, nodes[:count], targets[:count]), 0
+        fill_shares(table, nodes[:count], targets, room[3], found)
+        kept = 0
         for j in range(count):
             # A word that never followed this context never followed a longer one.
             if found[j] or (nodes[j] == NONE and contexts[depth, owners[j]] != NONE):
@@ -149,14 +172,19 @@ def _evidence(
                 owners[kept], entries[kept] = owners[j], entries[j]
                 kept += 1
         count = kept
-    return probabilities, support
 
 
+@in_place
 @kernel
 def _add(
-    table: Any, by_source: Lists, contexts: np.ndarray, weights: np.ndarray, rows: np.ndarray
+    table: Any,
+    by_source: Lists,
+    contexts: np.ndarray,
+    weights: np.ndarray,
+    followers: np.ndarray,
+    rows: np.ndarray,
 ) -> None:
-    followers = np.zeros(len(by_source[0]) - 1)
+    """`followers` has a 0 for each word."""
     for i in range(len(rows)):
         for depth in range(len(contexts)):
             add_shares(table, contexts[depth, i], weights[i, depth], followers)
@@ -167,6 +195,7 @@ def _add(
                 _pass_on(followers, sources, by_source, rows[i])
 
 
+@in_place
 @kernel
 def _pass_on(followers: np.ndarray, sources: np.ndarray, by_source: Lists, row: np.ndarray) -> None:
     """Add followers @ T to the row for these sources, and clear them."""

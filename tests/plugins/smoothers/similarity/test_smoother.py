@@ -1,3 +1,5 @@
+import pickle
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from itertools import permutations
 
@@ -45,6 +47,17 @@ def test_it_conforms_and_beats_its_base(toy):
     model, test = toy
     check_model(model, test)
     assert perplexity(model, test) < 0.99 * perplexity(model.base, test)
+
+
+def test_words_scored_one_at_a_time_on_threads_score_as_in_a_batch(toy):
+    model, test = toy
+    histories, words = Histories(test, test.positions), test.tokens[test.positions]
+    rows = [slice(i, i + 1) for i in range(300)]
+    with ThreadPoolExecutor(4) as pool:
+        alone = list(pool.map(lambda row: model.probabilities(histories[row], words[row]), rows))
+    assert np.array_equal(np.concatenate(alone), model.probabilities(histories, words)[:300])
+    copy = pickle.loads(pickle.dumps(model))
+    assert copy.probabilities(histories[rows[7]], words[rows[7]]) == alone[7]
 
 
 @pytest.mark.parametrize(
