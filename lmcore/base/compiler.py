@@ -208,7 +208,7 @@ def _is_view(value: Any, types: Any) -> bool:
     if value.op in ("getattr", "getitem", "static_getitem"):
         if isinstance(types[value.value.name], numba.types.BaseTuple):
             return True
-        index = getattr(value, "index_var" if value.op == "static_getitem" else "index", None)
+        index = value._kws.get("index_var" if value.op == "static_getitem" else "index")
         kind: Any = index and types[index.name]
         return isinstance(types[value.value.name], numba.types.Array) and all(
             isinstance(each, numba.types.Integer | numba.types.SliceType)
