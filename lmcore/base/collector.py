@@ -14,4 +14,7 @@ def collector_paused() -> Iterator[None]:
         yield
     finally:
         if collecting:
+            if not gc.get_freeze_count():  # or else the program has frozen objects of its own
+                gc.freeze()
+                gc.unfreeze()  # all are now old, so the next quick collection passes them over
             gc.enable()

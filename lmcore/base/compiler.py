@@ -47,6 +47,19 @@ class Compiler(compiler.CompilerBase):
             return compiler.Compiler(*self._arguments).compile_extra(func)
 
 
+def call_template(usual: Any, arguments: Any, keywords: Any) -> Any:
+    """Type one kernel's call of another. Numba would compile it again for each constant passed.
+
+    It even takes a counter that starts at 0 for a constant, until it has seen the whole loop.
+    """
+    constants = numba.types.IntegerLiteral | numba.types.BooleanLiteral
+    general = [x.literal_type if isinstance(x, constants) else x for x in arguments]
+    if general != list(arguments):
+        with suppress(NumbaError):  # it may need the constant, to index a tuple
+            return usual(tuple(general), keywords)
+    return usual(arguments, keywords)
+
+
 @cache
 def _start() -> None:
     tell_terminal("Compiling kernels, which later runs reuse. `lmcore compile` does this ahead.")

@@ -9,7 +9,7 @@ from llvmlite import ir
 from numba.core import cgutils
 from numba.extending import intrinsic
 
-from lmcore.base.compiler import Compiler
+from lmcore.base.compiler import Compiler, call_template
 from lmcore.base.kernel_cache import KernelCache
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -20,6 +20,7 @@ def _compile(function: Function, **options: Any) -> Function:
     compiled: Any = numba.njit(pipeline_class=Compiler, **usual | options)(function)
     if compiled is not function:  # unless numba is switched off
         compiled._cache = KernelCache(compiled)
+        compiled.get_call_template = partial(call_template, compiled.get_call_template)
     return compiled
 
 

@@ -47,6 +47,12 @@ def test_a_copy_between_overlapping_slices_may_take_memory():
     assert values.tolist() == [0, 0, 1, 2]
 
 
+def test_a_kernel_is_compiled_for_a_constant_only_if_it_needs_one():
+    add, item = kernel(lambda x, y: x + y), kernel(lambda pair, i: pair[i])
+    assert kernel(lambda x: add(x, 1) + add(x, 2) + item((x, 0.5), 1))(4) == 11.5
+    assert len(add.signatures) == 1
+
+
 def test_a_wrong_call_gets_numbas_own_message():
     with pytest.raises(TypingError, match="zeros"):
         kernel(lambda x: np.zeros(x))(0.5)
