@@ -2,6 +2,7 @@ import os
 import subprocess
 import sys
 
+import numba
 import numpy as np
 import pytest
 from numba.core.errors import TypingError
@@ -47,7 +48,8 @@ def test_a_copy_between_overlapping_slices_may_take_memory():
     assert values.tolist() == [0, 0, 1, 2]
 
 
-def test_a_kernel_is_compiled_for_a_constant_only_if_it_needs_one():
+def test_a_kernel_is_compiled_for_a_constant_only_if_it_needs_one(tmp_path, monkeypatch):
+    monkeypatch.setattr(numba.config, "CACHE_DIR", str(tmp_path))
     add, item = kernel(lambda x, y: x + y), kernel(lambda pair, i: pair[i])
     assert kernel(lambda x: add(x, 1) + add(x, 2) + item((x, 0.5), 1))(4) == 11.5
     assert len(add.signatures) == 1
