@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from lmcore.base.calls import in_place
-from lmcore.base.kernels import kernel
+from lmcore.base.kernels import kernel, prefetch
 from lmcore.mixing.context_table import SHIFT, TableArrays, add_shares, draw_target
 from lmcore.mixing.groups import share_out
 from lmcore.model import PAD
@@ -19,6 +19,7 @@ WORDS = -1
 """In place of a grouping: the words themselves."""
 PARENT, HISTORY, BACK, FIRST, STOP = range(5)
 COLUMN, CONTEXT, TARGET, SHORTER = range(4)
+_AHEAD = 24  # how many histories early a node's numbers start to load
 
 
 class Layout(NamedTuple):
@@ -119,6 +120,8 @@ def shares(
         grouping = distributions[row, TARGET]
         for i in range(size):  # with no branch to guess wrong
             node, entry, share = nodes[context * size + i], entries[row * size + i], 0.0
+            prefetch(scales, nodes[min(context * size + i + _AHEAD, len(nodes) - 1)])
+            prefetch(codes, entries[min(row * size + i + _AHEAD, len(entries) - 1)])
             if len(codes):
                 share = scales[max(node, 0)] * values[codes[max(entry, 0)]]
             if grouping != WORDS:
@@ -145,7 +148,10 @@ def gate_inputs(
         for i in range(size):
             row, reaching = last, np.float32(1)  # the mass that longer contexts have left
             for k in range(width - 1, -1, -1):
-                node = nodes[distributions[row, CONTEXT] * size + i]
+                at = distributions[row, CONTEXT] * size + i
+                node, later = nodes[at], nodes[min(at + _AHEAD, len(nodes) - 1)]
+                prefetch(left_codes, later)
+                prefetch(count_codes, later)
                 node, seen = max(node, 0), np.float32(node >= 0)
                 left = left_codes[node]
                 kept = seen * (np.float32(1) - lefts[left])
