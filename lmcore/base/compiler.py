@@ -6,10 +6,9 @@ from functools import cache
 from importlib import import_module
 from typing import Any
 
-import llvmlite.binding as llvm
 import numba
 import numpy as np
-from numba.core import cgutils, codegen, compiler, compiler_machinery, ir, ir_utils
+from numba.core import cgutils, compiler, compiler_machinery, ir, ir_utils
 from numba.core.errors import NumbaError
 from numba.core.typed_passes import IRLegalization, NopythonTypeInference
 from numba.core.typing.npydecl import parse_dtype, parse_shape
@@ -20,7 +19,7 @@ from lmcore.base.progress import tell_terminal
 
 
 class Compiler(compiler.CompilerBase):
-    """Adds `_DirectCalls` and `_Borrow` to numba's passes, and uses a `_Library`."""
+    """Adds `_DirectCalls` and `_Borrow` to numba's passes."""
 
     def __init__(self, *arguments: Any) -> None:
         _start()
@@ -36,10 +35,6 @@ class Compiler(compiler.CompilerBase):
         return [passes]
 
     def compile_extra(self, func: Any) -> Any:
-        state: Any = self.state
-        if numba.version_info.short >= (0, 62):  # before that, numba's own first passes were light
-            state.library = _Library(state.targetctx.codegen(), func.__qualname__)
-            state.library.enable_object_caching()
         with collector_paused():
             # Our passes refuse some valid code: a[:] = b may take memory that no variable shows.
             with suppress(NumbaError):
@@ -70,22 +65,6 @@ def _start() -> None:
         import_module("numba.np.arraymath")
     finally:
         linalg.ensure_blas = ensure_blas
-
-
-class _Library(codegen.JITCodeLibrary):
-    def _optimize_functions(self, ll_module: Any) -> None:
-        """Only tidy up. Numba would optimise each function in full here, and then once more."""
-        target: Any = self._codegen
-        ll_module.data_layout = target._data_layout
-        passes = llvm.create_new_function_pass_manager()
-        passes.add_simplify_cfg_pass()
-        passes.add_sroa_pass()
-        passes.add_instruction_combine_pass()
-        passes.add_simplify_cfg_pass()
-        passes.add_refprune_pass()
-        for function in ll_module.functions:
-            if not function.is_declaration:
-                passes.run(function, target._pass_builder())
 
 
 def _allocation(zeroed: bool) -> Any:
