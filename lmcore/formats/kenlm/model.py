@@ -93,7 +93,8 @@ class KenLMBinary(BackingOff, kind="kenlm-binary"):
         return scores, orders
 
     def last_scorer(self) -> Callable[[bytes], tuple[float, int]]:
-        score_last = bound(search.score_last, *self._file, like=b"")
+        kernel = search.probe_last if self.layout.hashed else search.score_last
+        score_last = bound(kernel, *self._file, like=b"")
 
         def checked(packed: bytes) -> tuple[float, int]:
             try:

@@ -92,6 +92,17 @@ def children(data: np.ndarray, level: Any, entry: int) -> tuple[int, int]:
     return start, last << bits | field(data, level, entry + 1, level.pointer, bits)
 
 
+@inline_kernel
+def _slot(data: np.ndarray, level: Any, key: int, slot: int) -> tuple[int, int]:
+    """The first slot from `slot` on that holds the key or 0, and which. It is -1 if none does."""
+    for _ in range(level.slots):
+        held = peek(data, level.start + slot * level.width)
+        if held == 0 or held == key:
+            return slot, held
+        slot = slot + 1 if slot + 1 < level.slots else 0
+    return -1, 0
+
+
 @unchecked_kernel
 def _probe(data: np.ndarray, level: Any, searches: np.ndarray, count: int) -> int:
     """Look for each key from its slot on. Move the searches that succeed first, and count them."""
@@ -100,14 +111,10 @@ def _probe(data: np.ndarray, level: Any, searches: np.ndarray, count: int) -> in
         soon = (level.start + searches[min(k + 8, count - 1), _ENTRY] * level.width) >> 3
         prefetch(data, soon)
         prefetch(data, soon + 64)  # a search that fails looks at about five slots
-        key, slot = searches[k, _KEY], searches[k, _ENTRY]
-        for tried in range(level.slots + 1):
-            held = peek(data, level.start + slot * level.width)
-            if held == 0 or held == key:
-                break
-            if tried == level.slots:
-                return -1
-            slot = slot + 1 if slot + 1 < level.slots else 0
+        key = searches[k, _KEY]
+        slot, held = _slot(data, level, key, searches[k, _ENTRY])
+        if slot < 0:
+            return -1
         searches[found, _TOKEN], searches[found, _KEY] = searches[k, _TOKEN], key
         searches[found, _ENTRY] = slot
         found += held != 0
@@ -253,6 +260,46 @@ def score_last(
     scores, orders = np.empty(1), np.empty(1, np.int8)
     score(data, levels, ids, tokens, len(tokens) - 1, scores, orders)
     return scores[0], orders[0]
+
+
+@brief_kernel
+def probe_last(
+    data: np.ndarray, levels: np.ndarray, ids: np.ndarray, packed: bytes
+) -> tuple[float, int]:
+    """`score_last` for a probing file, where the arrays of `match` cost more than the look-ups.
+
+    It finds the longest n-gram that ends in the last token, and then adds the weights of the
+    longer contexts, which end in the token before.
+    """
+    tokens = np.frombuffer(packed, np.int32)
+    longest, total, matched = min(len(tokens), len(levels)), np.float32(0), 0
+    if not longest or tokens[-1] == BOS:
+        return 0.0, 0
+    for back in range(2):
+        key = np.uint64(0)
+        for n in range(longest - back):
+            token, level = tokens[len(tokens) - 1 - back - n], levels[n]
+            if not 0 <= token < len(ids):
+                break
+            entry = int(np.int64(ids[token]))
+            key = ngram_hash(key, np.uint64(entry)) if n else np.uint64(entry)
+            if n:
+                first = int(np.int64(key % np.uint64(level.slots)))
+                entry, held = _slot(data, level, int(np.int64(key)), first)
+                if entry < 0:
+                    raise LookupError
+                if not held:
+                    break
+            log10, backoff = values(data, level, entry)
+            if not back:
+                total, matched = log10, n + 1
+            elif n + 1 >= matched:
+                total += backoff
+            if token == BOS or field(data, level, entry, level.log10, 32) & SIGN:
+                break
+        if matched == 0 or matched == longest:
+            break
+    return np.float64(total), matched
 
 
 @unchecked_kernel
