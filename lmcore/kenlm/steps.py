@@ -50,9 +50,9 @@ class KenLMStepper(Stepper):
 
     def _tokens_of(self, word: str) -> bytes:
         """A blank, or a string with white space in it, is one unknown word."""
-        ids = self._ids[word] if words_of(word) == [word] else b""
+        ids = self._ids[word] if words_of(word) == [word] else _UNK
         listed = ids != _EOS or self.model.predicts_end or "</s>" in self._markers
-        return ids if ids and listed else _UNK
+        return ids if listed else _UNK
 
     def _single(self, word: str) -> bytes:
         ids = self._tokens[word] if self._backs_off and not self._has_tail else b""
@@ -77,6 +77,8 @@ class KenLMStepper(Stepper):
             return self.score_last(state[0] + added)[1], added == _UNK
         if self._tokens[word] == _BOS:
             return 1, False
+        if not self._tokens[word]:
+            return 0, False
         history, added, *_ = self._move(state, word)
         ids = self._opened([history + added])[0][0] if self._starts else history + added
         tokens = np.frombuffer(bytearray(ids), np.int32)[-self.model.order :]

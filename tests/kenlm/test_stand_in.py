@@ -10,6 +10,8 @@ import pytest
 
 import lmcore
 from lmcore import kenlm as stand_in
+from lmcore.api.stepping import packed
+from lmcore.model import PAD
 
 WORDS = ["the", "a", "cat", "dog", "sat", "on", "mat", "café", "don't", "ran", "it.", "Then"]
 ODD = ["<s>", "</s>", "<unk>", "zebra", "THE", "<S>", "a\xa0cat", "a\x1ccat", "\x85", "a<s>", "猫"]
@@ -246,3 +248,24 @@ def test_the_kenlm_smoother_refuses_the_stand_in(installing):
     stand_in.install()
     with pytest.raises(lmcore.InputError, match="needs the real kenlm module"):
         lmcore.train(sentences(50), smoother="kenlm")
+
+
+def test_a_probing_file_scores_a_last_token_as_it_does_a_text(files):
+    model = lmcore.load(files / "m.bin").model
+    assert model.layout.hashed
+    rng, score_last = random.Random(0), model.last_scorer()
+    for _ in range(2000):
+        ids = rng.choices([PAD, *range(len(model.vocabulary))], k=rng.randint(1, 6))
+        scores, orders = model.score_tokens(ids)
+        assert score_last(packed(*ids)) == (scores[-1], orders[-1])
+
+
+@pytest.mark.parametrize(
+    ("tokenizer", "dropped"), [("whitespace", "\ufeff"), ("fr", "\xa0"), ("char", "\xa0")]
+)
+def test_a_word_with_no_tokens_scores_nothing(tmp_path, tokenizer, dropped):
+    lmcore.train(sentences(50), order=3, tokenizer=tokenizer).save(tmp_path / "m.lm")
+    model, text = stand_in.Model(tmp_path / "m.lm"), f"{dropped} a {dropped} cat"
+    rows = list(model.full_scores(text, bos=False))
+    assert rows[0] == rows[2] == (0, 0, False)
+    assert sum(row[0] for row in rows) == near(model.score(text, bos=False))
