@@ -37,7 +37,8 @@ class Compiler(compiler.CompilerBase):
     def compile_extra(self, func: Any) -> Any:
         with collector_paused():
             # Our passes refuse some valid code: a[:] = b may take memory that no variable shows.
-            with suppress(NumbaError):
+            # They also use numba's private names, which a later release may change.
+            with suppress(NumbaError, AttributeError, ImportError, TypeError, KeyError):
                 return super().compile_extra(func)
             return compiler.Compiler(*self._arguments).compile_extra(func)
 

@@ -10,6 +10,7 @@ import numpy as np
 import scipy
 from numpy.typing import ArrayLike
 
+from lmcore.base.calls import run_calls
 from lmcore.base.errors import InputError
 from lmcore.base.kernels import bound, brief_kernel, kernel, prefetch, unchecked_kernel
 from lmcore.base.sparse import Sparse
@@ -166,7 +167,9 @@ class BackoffModel(BackingOff, kind="backoff"):
 
     def context_nodes(self, histories: Histories) -> np.ndarray:
         """Row k has the node of each history's last k + 1 words, or NONE."""
-        return suffix_contexts(self.arrays, self.order, histories.by_distance(self.order))
+        nodes = np.empty((self.order - 1, len(histories)), np.int64)
+        run_calls([self.trie.suffix_call(histories.by_distance(self.order), nodes)])
+        return nodes
 
     def score_tokens(self, ids: ArrayLike) -> tuple[np.ndarray, np.ndarray]:
         tokens = np.array(ids, np.int32)
@@ -352,38 +355,6 @@ def _distributions(
                 for node in range(children[nodes[k]], children[nodes[k] + 1]):
                     distribution[words[node]] = math.exp((log10[node] + above[k]) * _LN10)
         distribution[BOS] = 0.0
-
-
-@kernel
-def suffix_contexts(arrays: tuple[np.ndarray, ...], order: int, window: np.ndarray) -> np.ndarray:
-    """Row k has the node of each history's last k + 1 words, given `Histories.by_distance`."""
-    nodes = np.empty((order - 1, window.shape[1]), np.int64)
-    for k in range(order - 1):
-        for i in range(window.shape[1]):
-            nodes[k, i] = window[k, i]
-        for back in range(k - 1, -1, -1):
-            extend(arrays[0], arrays[1], nodes[k], window[back])
-    return nodes
-
-
-@kernel
-def score_after(
-    arrays: tuple[np.ndarray, ...], contexts: np.ndarray, targets: np.ndarray
-) -> np.ndarray:
-    """The log10 probability of each target after its `suffix_contexts`."""
-    words, children, log10, backoff = arrays
-    scores = np.empty(len(targets))
-    for i in range(len(targets)):
-        scores[i] = log10[targets[i]]
-    for k in range(len(contexts)):
-        nodes = contexts[k].copy()
-        extend(words, children, nodes, targets)
-        for i in range(len(targets)):
-            if nodes[i] != NONE:
-                scores[i] = log10[nodes[i]]
-            elif contexts[k, i] != NONE:
-                scores[i] += backoff[contexts[k, i]]
-    return scores
 
 
 @kernel

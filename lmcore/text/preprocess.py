@@ -148,6 +148,7 @@ class Preprocessor(TextFields, Stored, kind="preprocessor"):
         return unicodedata.normalize("NFC", word) if self.normalize else word
 
     def cased(self, text: str) -> str:
+        """The text in lower or upper case, if the settings ask for that."""
         if self.uppercase:
             return upper(text, self.language)
         return lower(text, self.language) if self.lowercase else text
