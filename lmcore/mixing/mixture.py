@@ -1,18 +1,21 @@
 """The model that mixes parts: P(w|h) = sum_k weight_k(h) P_k(w|h)."""
 
+import math
 from dataclasses import dataclass
 from itertools import accumulate, pairwise
 from typing import Any
 
 import numpy as np
 
-from lmcore.base.threads import blocks, parallel_map
+from lmcore.base.threads import blocks, cores, parallel_map
 from lmcore.mixing.compiled_part import CompiledPart, WordScorer
 from lmcore.mixing.gate import Gate
 from lmcore.mixing.model_part import ModelPart
 from lmcore.mixing.part import Evidence, Part
 from lmcore.model import Histories, Model, Step, draw_from
 from lmcore.states import BLOCK
+
+_THREAD_WORTH = 256  # histories; fewer take less time than starting a thread saves
 
 
 @dataclass(eq=False, repr=False)
@@ -65,9 +68,10 @@ class GatedMixture(Model, kind="gated-mixture"):
             weights = self.gate.weights(found.features, found.support)
             return np.einsum("ij,ij->i", weights, found.probabilities)
 
-        if len(words) <= BLOCK:
+        if len(words) < 2 * _THREAD_WORTH:
             return mix(histories, words)
-        spans = blocks(len(words), BLOCK)
+        threads = min(cores(), len(words) // _THREAD_WORTH)
+        spans = blocks(len(words), min(BLOCK, math.ceil(len(words) / threads)))
         return np.concatenate(parallel_map(lambda span: mix(histories[span], words[span]), spans))
 
     def distributions(self, histories: Histories) -> np.ndarray:
