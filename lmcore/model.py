@@ -169,11 +169,13 @@ class Model(Predictor):
     Attributes:
         vocabulary: The words that it predicts.
         predicts_end: False for an imported model that has no `</s>`, which is then not scored.
+        remembers_words: Whether the unknown words of a history change its spelt figures.
         most_histories: The largest batch that `probabilities` and `draw` are given.
     """
 
     vocabulary: Vocabulary
     predicts_end: bool = True
+    remembers_words: bool = False
     most_histories: ClassVar[int] = BLOCK
 
     def probabilities(self, histories: Histories, words: np.ndarray) -> np.ndarray:

@@ -48,6 +48,8 @@ from lmcore.model import perplexity_of as perplexity_of
 from lmcore.ngrams.backoff import BackoffModel as BackoffModel
 from lmcore.ngrams.editing import renumbered as renumbered
 from lmcore.ngrams.linear import LinearMixture as LinearMixture
+from lmcore.ngrams.spelling import spelt_distributions as spelt_distributions
+from lmcore.ngrams.spelling import spelt_log10 as spelt_log10
 from lmcore.ngrams.spelling import spelt_scores as spelt_scores
 from lmcore.ngrams.trie import NONE as NONE
 from lmcore.options import InputPath as InputPath

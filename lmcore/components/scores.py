@@ -48,7 +48,7 @@ class Scores:
     def log10_spelt(self) -> np.ndarray:
         """`log10`, with the cost of spelling each unknown word."""
         with mapped_files(self.model):
-            return spelt_scores(self.text, self.log10)
+            return spelt_scores(self.text, self.log10, self.model)
 
     @property
     def surprisal(self) -> np.ndarray:

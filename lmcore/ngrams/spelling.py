@@ -8,16 +8,21 @@ u is the vocabulary's `new_share`. C is a character n-gram model of its words, e
 
 import threading
 import weakref
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from lmcore.base.kernels import kernel
+from lmcore.model import Histories, Model
 from lmcore.ngrams.counts import count
 from lmcore.ngrams.estimate import NGrams, estimate
 from lmcore.text.characters import CODE_POINTS, code_points
 from lmcore.text.corpus import Corpus
 from lmcore.text.lexicon import FNV_START, NEWLINE, fnv
 from lmcore.text.vocabulary import BOS, EOS, SPECIAL, UNK, Vocabulary
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
 
 _ORDER = 6
 _DISCOUNTS = np.array([0, 0.7, 1.1, 1.5])  # of the counts 0, 1, 2, and 3 or more
@@ -113,18 +118,43 @@ def speller_of(vocabulary: Vocabulary) -> Speller:
         return _spellers[vocabulary]
 
 
-def spelt_scores(text: Corpus, scores: np.ndarray) -> np.ndarray:
+def spelt_scores(text: Corpus, scores: np.ndarray, model: Model | None = None) -> np.ndarray:
     """`scores`, which are `model.score(text)`, as a distribution over all strings.
+
+    Without `model`, no new word is remembered.
+    """
+    spelt, at = scores.copy(), text.positions
+    spelt[at] = spelt_log10(model, Histories(text, at), scores[at])
+    return spelt
+
+
+def spelt_log10(model: Model | None, histories: Histories, log10: np.ndarray) -> np.ndarray:
+    """The log10 probability, among all strings, of the token at each position, from its plain one.
 
     Unknown words get their real share, and pay for their spelling, which is in `text.original`. A
     literal `<unk>` has none to pay for. Where `<unk>` would have no probability, it gets 1e-7.
     """
-    places, share = np.flatnonzero(text.tokens == UNK), text.vocabulary.new_share
-    spelt = scores + (text.tokens != BOS) * np.log10(1 - share) if share else scores.copy()
+    text, share = histories.text, histories.text.vocabulary.new_share
+    places = np.flatnonzero(text.tokens[histories.positions] == UNK)
+    spelt = log10 + np.log10(1 - share)
     unknown = np.log10(share + 10 ** spelt[places]) if share else spelt[places]
     unknown[unknown < _IMPOSSIBLE] = _CLOSED_VOCABULARY
-    spelt[places] = unknown + _spelling_log10(text, places)
+    spelt[places] = unknown + _spelling_log10(text, histories.positions[places])
     return spelt
+
+
+def spelt_distributions(model: Model, histories: Histories) -> tuple[np.ndarray, "csr_array"]:
+    """For each history, a row over the model's ids and a row over those of `text.original`.
+
+    In the first, `<unk>` has what is left for words to be spelt. The second has what the model's
+    memory adds for each unknown word that it holds. Together they sum to 1.
+    """
+    from scipy.sparse import csr_array
+
+    text, share = histories.text, model.vocabulary.new_share
+    rows = model.distributions(histories) * (1 - share)
+    rows[:, UNK] += share
+    return rows, csr_array((len(rows), len((text.original or text).vocabulary)))
 
 
 def _spelling_log10(text: Corpus, places: np.ndarray) -> np.ndarray:

@@ -43,7 +43,7 @@ class Perplexity(Evaluator):
         for which in (scored, scored & (test.tokens != UNK), scored & seen, scored & ~seen):
             sums = which, np.where(which & ~impossible, scores, 0), which & impossible
             columns += map(test.sum_by_sentence, sums)
-        spelt = spelt_scores(test, scores)
+        spelt = spelt_scores(test, scores, model)
         impossible = ~np.isfinite(spelt)
         sums = character_counts(test), np.where(impossible, 0, spelt), impossible
         return np.column_stack([*columns, *map(test.sum_by_sentence, sums)])
