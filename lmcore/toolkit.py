@@ -3,6 +3,8 @@
 The built-in plugins import nothing else from the core.
 """
 
+from lmcore.api.completion import NextWords as NextWords
+from lmcore.api.completion import next_words as next_words
 from lmcore.base.calls import Call as Call
 from lmcore.base.calls import in_place as in_place
 from lmcore.base.calls import run_calls as run_calls
