@@ -8,11 +8,12 @@ from typing import Any, Literal, NamedTuple, overload
 
 import numpy as np
 
-from lmcore.api.encoding import history_ids, sentence_ids
+from lmcore.api.completion import completions, next_words
+from lmcore.api.encoding import cut_history, history_ids, sentence_ids, spell, spellings_of
 from lmcore.api.model_files import save_model
 from lmcore.api.scoring import string_scores, text_summary, token_rows
 from lmcore.api.sentence_score import SentenceScorer, sentence_scorer
-from lmcore.api.stepping import State, Stepper, packed, unpacked
+from lmcore.api.stepping import State, Stepper, is_state, packed, unpacked
 from lmcore.api.word_scores import word_scores
 from lmcore.base.batches import batched
 from lmcore.base.errors import InputError
@@ -21,6 +22,7 @@ from lmcore.components.scores import Scores
 from lmcore.components.unknown_words import UnknownWordWatch
 from lmcore.model import Histories, Model, perplexity_of
 from lmcore.ngrams.sampling import continuations
+from lmcore.ngrams.spelling import spelt_log10
 from lmcore.storage.files import PathLike
 from lmcore.storage.snapshot import Snapshot, mapped_files
 from lmcore.storage.stored import Stored
@@ -131,8 +133,19 @@ class LanguageModel(Stored, kind="language-model"):
     def __contains__(self, word: str | bytes) -> bool:
         return self.word_id(word) != UNK
 
-    def score(self, sentence: Sentence, bos: bool = True, eos: bool = True) -> float:
-        """The log10 probability of a sentence, between `<s>` and `</s>` unless they are off."""
+    def score(
+        self, sentence: Sentence, bos: bool = True, eos: bool = True, spelt: bool = False
+    ) -> float:
+        """The log10 probability of a sentence, between `<s>` and `</s>` unless they are off.
+
+        With `spelt`, an unknown word pays for its spelling, as in the figure `log10_spelt`.
+        """
+        if spelt:
+            with self._files:
+                text = self._watched(line := as_line(sentence), bos, eos)
+                spell(text, spellings_of(line, self.preprocessor, text.vocabulary))
+                log10 = self.model.score(text)[text.positions]
+                return float(spelt_log10(self.model, Histories(text, text.positions), log10).sum())
         if not self._scorer:
             with self._files:
                 self._scorer = sentence_scorer(self, self._files, self._watch)
@@ -144,13 +157,15 @@ class LanguageModel(Stored, kind="language-model"):
             return float(self.model.score(self._watched(sentence, bos, eos)).sum())
 
     @overload
-    def score_many(self, sentences: Iterable[Sentence]) -> np.ndarray: ...
+    def score_many(self, sentences: Iterable[Sentence], *, spelt: bool = False) -> np.ndarray: ...
     @overload
     def score_many(
-        self, sentences: Iterable[Sentence], *, return_counts: Literal[True]
+        self, sentences: Iterable[Sentence], *, return_counts: Literal[True], spelt: bool = False
     ) -> tuple[np.ndarray, np.ndarray]: ...
 
-    def score_many(self, sentences: Iterable[Sentence], *, return_counts: bool = False) -> Any:
+    def score_many(
+        self, sentences: Iterable[Sentence], *, return_counts: bool = False, spelt: bool = False
+    ) -> Any:
         """`score` for each sentence on its own, far faster than a loop.
 
         With `return_counts`, it gives a second array: each sentence's tokens, `</s>` included.
@@ -159,9 +174,13 @@ class LanguageModel(Stored, kind="language-model"):
 
         def score_batch(batch: list[str]) -> np.ndarray:
             with self._files:
-                text = self.encode_many(batch)
+                if spelt:
+                    scores = string_scores(self, batch)
+                    text, log10 = scores.text, scores.log10_spelt
+                else:
+                    log10 = self.model.score(text := self.encode_many(batch))
                 self._watch.add(self, batch, text.tokens)
-                columns = [self.model.score(text)] + [self.model.scored(text)] * return_counts
+                columns = [log10] + [self.model.scored(text)] * return_counts
             return np.array([np.add.reduceat(x, text.documents[:-1]) for x in columns])
 
         found = stream_map(score_batch, batched(map(as_line, sentences), len, _BATCH_CHARACTERS))
@@ -247,31 +266,33 @@ class LanguageModel(Stored, kind="language-model"):
 
     def state(self, bos: bool = True) -> State:
         """The state at the start of a sentence, or with no history at all."""
-        return _BOS if bos else b"", ""
+        return _BOS if bos else b"", "", ()
 
-    def step(self, state: State, word: str | bytes) -> tuple[float, State]:
+    def step(self, state: State, word: str | bytes, spelt: bool = False) -> tuple[float, State]:
         """The log10 probability of a word as typed, or of `</s>`, and the state after it.
 
-        A word may be several tokens, such as `do n't`. A sentence's steps add up to its `score`.
+        A word may be several tokens, such as `do n't`. A sentence's steps add up to its `score`,
+        with `spelt` or without. The state is the same either way.
         """
         # The usual case is written out, since each further call would add a tenth.
-        if (stepper := self._stepper) and type(word) is str and (added := stepper.plain.get(word)):
+        stepper = None if spelt else self._stepper
+        if stepper and type(word) is str and (added := stepper.plain.get(word)):
             score, order = stepper.guarded_last(ids := state[0] + added)
             if added == _UNK:
                 self._watch.add_line(self, word, 1, 1)
             else:
                 self._watch.known += 1
-            return score, (_BOS if added == _EOS else ids[stepper.kept[order]], "")
+            return score, (_BOS if added == _EOS else ids[stepper.kept[order]], "", ())
         with self._files:
             stepper = self._steps(words := [as_line(word)])
             if type(word) is str and word not in stepper.plain:
                 _ = stepper.plain[word]  # so that it takes the usual case next time
-            score, after, ids = stepper.word(state, words[0])
+            score, after, ids = stepper.word(state, words[0], spelt)
             self._watch.add(self, words, unpacked(ids))
         return score, after
 
     def step_many(
-        self, states: Iterable[State], words: Iterable[str | bytes]
+        self, states: Iterable[State], words: Iterable[str | bytes], spelt: bool = False
     ) -> tuple[np.ndarray, list[State]]:
         """`step` for each state and its word: an array of scores, and a list of states.
 
@@ -287,17 +308,14 @@ class LanguageModel(Stored, kind="language-model"):
         if not lines:
             return np.empty(0), []
         with self._files:
-            scores, after, ids = self._steps(lines).words(states, lines)
+            scores, after, ids = self._steps(lines).words(states, lines, spelt)
             self._watch.add(self, [" ".join(lines)], np.frombuffer(ids, np.int32))
         return scores, after
 
     def step_token(self, state: State, token: str | bytes) -> tuple[float, State]:
         """`step` for one token of `vocabulary`, such as a character or a piece. It is not cut."""
         with self._files:
-            stepper = self._steps([token := as_line(token)])
-            known = self.model.vocabulary.index
-            token = token if token in known else self.preprocessor.fold(token)
-            return stepper.tokens(state[0], packed(known.get(token, UNK)))
+            return self._steps([token := as_line(token)]).token(state, token)
 
     def _steps(self, words: list[str]) -> Stepper:
         if "<s>" in words:
@@ -317,25 +335,31 @@ class LanguageModel(Stored, kind="language-model"):
             return self.model.distributions(self._histories(histories, bos))
 
     def predict(
-        self, history: Sentence = "", k: int = 10, prefix: str = "", bos: bool = True
+        self, history: Sentence | State = "", k: int = 10, prefix: str = "", bos: bool = True
     ) -> list[tuple[str, float]]:
-        """The k likeliest next words that start with `prefix`, with their probabilities."""
+        """The k likeliest next words after some text or a state, with their probabilities.
+
+        With a `prefix` or a state they are completions: never `</s>` or `<unk>`, and written with
+        the prefix's capitals. A model that remembers the history's new words offers those too.
+        """
         if k < 1:
             raise InputError("k is the number of words to give: at least 1")
         with self._files:
-            probabilities = self.distribution(history, bos)
-            words, index = self.model.vocabulary.words, self.model.vocabulary.index
-            prefix = prefix and self.preprocessor.fold(as_line(prefix))
-        if prefix:
-            ids = np.unique([number for word, number in index.items() if word.startswith(prefix)])
-            ids = ids.astype(np.int64)
-        else:
-            ids = np.arange(len(probabilities))
-        ids = ids[probabilities[ids] > 0]
-        if len(ids) > k:
-            ids = ids[probabilities[ids] >= np.partition(probabilities[ids], -k)[-k]]
-        best = ids[np.argsort(-probabilities[ids], kind="stable")[:k]]
-        return [(words[number], float(probabilities[number])) for number in best]
+            if is_state(history):
+                before = self._steps([]).history(history)
+            else:
+                before = self._spelt_history(as_line(history), bos)
+                if not prefix:
+                    return next(next_words(self.model, before)).likeliest(k)
+            return completions(self.model, self.preprocessor, before, as_line(prefix), k)
+
+    def _spelt_history(self, line: str, bos: bool) -> Histories:
+        known = self.model.vocabulary
+        ids, line = cut_history(line, self.preprocessor, known, bos)
+        history = Histories.of(known, [ids])
+        if self.model.remembers_words:
+            spell(history.text, spellings_of(line, self.preprocessor, known)[: ids.count(UNK)])
+        return history
 
     def sample(
         self, n: int = 1, *, history: Sentence = "", seed: int = 0, max_words: int = 200

@@ -10,36 +10,64 @@ import math
 from array import array
 from collections.abc import Sequence
 from functools import cached_property
+from itertools import chain
 from operator import add
+from typing import NamedTuple, TypeGuard
 
 import numpy as np
 
-from lmcore.api.encoding import sentence_ids
+from lmcore.api.encoding import CAPITALISED, Spellings, sentence_ids, spell, spellings_of
 from lmcore.base.errors import InputError
 from lmcore.model import PAD, Histories, Model, probabilities_of
 from lmcore.ngrams.backoff import BackingOff
+from lmcore.ngrams.spelling import speller_of, spelt_log10
 from lmcore.states import carry, ids_kept, walk
 from lmcore.storage.snapshot import mapped_files
 from lmcore.text.corpus import Corpus
 from lmcore.text.preprocess import Preprocessor
 from lmcore.text.tokenizers import SPACE, Memo
-from lmcore.text.vocabulary import BOS, EOS
+from lmcore.text.vocabulary import BOS, EOS, UNK
 
 _TAIL_WORDS, _TAIL_CHARACTERS = 3, 80  # more than the rules for sentence ends read
 _ANY_WORD = "a"
 _BY_TOKEN = "Use step_token, on the tokens of lm.vocabulary, or score the whole sentence."
 _ID = 4  # bytes
+_MOST_COSTS = 250_000
 
-State = tuple[bytes, str]
-"""What still matters of a history: its last ids, `packed`, and its tail. After equal states, every
-word scores the same. It is a plain tuple because a class takes too long to build.
+State = tuple[bytes, str, Spellings]
+"""What still matters of a history: its last ids, `packed`, its tail, and for a model that remembers
+words, the spellings of those ids. After equal states, every word scores the same. It is a plain
+tuple because a class takes too long to build.
 
 If the model carries states, the ids may come after PAD, the number of them that those states
 have read, and the bytes of each state."""
 
-Move = tuple[bytes, bytes, bytes, str, int]
-"""What a word does: the ids that stay, those that it adds, those that it undoes, the new tail, and
-how many more ids to keep than the model reads, in case a later word undoes them."""
+
+class Move(NamedTuple):
+    """What a word does to a state.
+
+    Attributes:
+        history: The ids that stay.
+        added: The ids that follow them now.
+        undone: The ids that followed them before.
+        tail: The new tail.
+        spare: How many more ids to keep than the model reads, in case a later word undoes them.
+        new: The spellings of `added`, if they are wanted, after those that the state keeps.
+        old: The same for `undone`.
+    """
+
+    history: bytes
+    added: bytes
+    undone: bytes = b""
+    tail: str = ""
+    spare: int = 0
+    new: Spellings = ()
+    old: Spellings = ()
+
+
+def is_state(value: object) -> TypeGuard[State]:
+    """No sequence of words is a state, since a state's last item is a tuple."""
+    return type(value) is tuple and list(map(type, value)) == [bytes, str, tuple]
 
 
 def packed(*ids: int) -> bytes:
@@ -71,6 +99,9 @@ class Stepper:
         self._ids = Memo(
             lambda text: sentence_ids(text, preprocessor, model.vocabulary, False, False).tobytes()
         )
+        self._spellings = Memo(lambda text: spellings_of(text, preprocessor, model.vocabulary))
+        self._costs = {"<unk>": 0.0}
+        self._remembers = model.remembers_words
         self._marks_spaces = preprocessor.tokenizer in ("char", "sentencepiece")
         self._looks_ahead = preprocessor.sentences or preprocessor.tokenizer == "nltk"
         self._has_tail = self._marks_spaces or self._looks_ahead
@@ -90,52 +121,77 @@ class Stepper:
         ids = self._ids[word] if self._backs_off and not self._has_tail else b""
         return ids if len(ids) == _ID and ids not in self._unscored else b""
 
-    def word(self, state: State, word: str) -> tuple[float, State, bytes]:
+    def word(self, state: State, word: str, spelt: bool = False) -> tuple[float, State, bytes]:
         """A word's log10 probability, the state after it, and the ids that it added."""
-        history, added, undone, tail, spare = self._move(state, word)
-        if not (added or undone):
-            return 0.0, state, added
-        score, after = self.tokens(history, added, tail, spare)
-        if undone and math.isfinite(counted := self.tokens(history, undone)[0]):
+        if spelt:
+            scores, (after,), added = self.words([state], [word], spelt)
+            return float(scores[0]), after, added
+        move = self._move(state, word)
+        if not (move.added or move.undone):
+            return 0.0, state, b""
+        score, after = self._tokens_after(move)
+        if move.undone and math.isfinite(counted := self._tokens_after(_undoing(move))[0]):
             score -= counted
-        return score, after, added
+        return score, after, move.added
 
     def words(
-        self, states: Sequence[State], words: Sequence[str]
+        self, states: Sequence[State], words: Sequence[str], spelt: bool = False
     ) -> tuple[np.ndarray, list[State], bytes]:
         """`word` for each state and its word, with one call of the model."""
-        if not (self._has_tail or self._starts):
-            added: Sequence[bytes] = list(map(self._ids.__getitem__, words))
+        if not (self._has_tail or self._starts or self._remembers):
+            added = list(map(self._ids.__getitem__, words))
             texts = list(map(add, [state[0] for state in states], added))
-            scores, orders, usual = self._score_many(self._joined(texts), added)
+            new = list(map(self._spellings.__getitem__, words)) if spelt else None
+            scores, orders, usual = self._score_many(self._joined(texts), added, new)
             kept = self.kept
-            after = [(ids[kept[n]], "") for ids, n in zip(texts, orders, strict=True)]
+            after: list[State] = [(x[kept[n]], "", ()) for x, n in zip(texts, orders, strict=True)]
             for i in np.flatnonzero(~usual).tolist():
-                after[i] = self._state(texts[i], orders[i], "", 0) if added[i] else states[i]
+                move = Move(states[i][0], added[i])
+                after[i] = self._state(texts[i], orders[i], move) if added[i] else states[i]
             return scores, after, b"".join(added)
 
-        histories, added, undone, tails, spares = zip(*map(self._move, states, words), strict=True)
-        scores, moved = self._many(histories, added, tails, spares)
-        if any(undone):
-            counted = self._many(histories, undone, tails, spares)[0]
-            scores -= np.where(np.isfinite(counted), counted, 0)
-        after = [moved[i] if added[i] or undone[i] else old for i, old in enumerate(states)]
-        return scores, after, b"".join(added)
+        moves = [self._move(state, word, spelt) for state, word in zip(states, words, strict=True)]
+        scores, moved = self._many(moves, spelt)
+        if rows := [i for i, move in enumerate(moves) if move.undone]:
+            counted = self._many([_undoing(moves[i]) for i in rows], spelt)[0]
+            scores[rows] -= np.where(np.isfinite(counted), counted, 0)
+        after = [moved[i] if x.added or x.undone else states[i] for i, x in enumerate(moves)]
+        return scores, after, b"".join([move.added for move in moves])
 
-    def tokens(
-        self, history: bytes, added: bytes, tail: str = "", spare: int = 0
-    ) -> tuple[float, State]:
-        """The log10 probability of some ids after a history, and the state after them."""
+    def token(self, state: State, token: str) -> tuple[float, State]:
+        """The log10 probability of one token, which is not cut, and the state after it."""
+        known = self.model.vocabulary.index
+        token = token if token in known else self.preprocessor.fold(token)
+        number, new = known.get(token, UNK), state[2]
+        if number == UNK and self._remembers:
+            new += (token if token.isprintable() and token.split() == [token] else "<unk>",)
+        return self._tokens_after(Move(state[0], packed(number), new=new))
+
+    def history(self, state: State) -> Histories:
+        """A state in the form that the model's methods take, as `history_ids` reads a line."""
+        ids, spellings = state[0], state[2]
+        if self.preprocessor.sentences and state[1]:
+            move = self._move(state, CAPITALISED)
+            if unpacked(move.added).count(EOS) > unpacked(move.undone).count(EOS):
+                ids = move.history + move.added.removesuffix(self._ids[CAPITALISED])
+                spellings = move.new[: len(move.new) - len(self._spellings[CAPITALISED])]
+        text = self._read([ids], _EOS)[0]
+        spell(text, spellings)
+        return Histories(text, text.documents[1:] - 1)
+
+    def _tokens_after(self, move: Move) -> tuple[float, State]:
+        """The log10 probability of the ids that a move adds, and the state after them."""
         if self._starts:
-            scores, (after,) = self._many([history], [added], [tail], [spare])
+            scores, (after,) = self._many([move], False)
             return float(scores[0]), after
+        history, added = move.history, move.added
         ids, score, order = history + added, 0.0, 0
         if len(added) == _ID and not self._backs_off and added not in self._unscored:
             tokens, place = np.frombuffer(bytearray(ids), np.int32), len(history) // _ID
             edges = np.array((0, place + 1, place))
             histories = Histories(Corpus(self.model.vocabulary, tokens, edges[:2]), edges[2:])
             found = self.model.probabilities(histories, tokens[place:]).item()
-            return math.log10(found) if found else -math.inf, self._state(ids, 0, tail, spare)
+            return math.log10(found) if found else -math.inf, self._state(ids, 0, move)
         starts = range(len(history), len(ids), _ID)
         places = [i // _ID for i in starts if ids[i : i + _ID] not in self._unscored]
         if self._backs_off:
@@ -149,41 +205,45 @@ class Stepper:
             text = Corpus(self.model.vocabulary, tokens, np.array([0, len(tokens)]))
             each = probabilities_of(self.model, Histories(text, positions), tokens[positions])
             score = sum([math.log10(p) if p else -math.inf for p in each.tolist()])
-        return score, self._state(ids, order, tail, spare)
+        return score, self._state(ids, order, move)
 
-    def _many(
-        self,
-        histories: Sequence[bytes],
-        added: Sequence[bytes],
-        tails: Sequence[str],
-        spares: Sequence[int],
-    ) -> tuple[np.ndarray, list[State]]:
-        """`tokens` for each history."""
+    def _many(self, moves: Sequence[Move], spelt: bool) -> tuple[np.ndarray, list[State]]:
+        """`_tokens_after` for each move."""
+        added, new = [x.added for x in moves], [x.new for x in moves] if spelt else None
         if not self._starts:
-            texts = list(map(add, histories, added))
-            scores, orders, _ = self._score_many(self._joined(texts), added)
-            return scores, list(map(self._state, texts, orders, tails, spares))
+            texts = [move.history + move.added for move in moves]
+            scores, orders, _ = self._score_many(self._joined(texts), added, new)
+            return scores, list(map(self._state, texts, orders, moves))
 
-        texts, unread, first = self._opened(list(map(add, histories, added)))
-        text = self._joined(texts)
-        # The states read the unread ids of each text, up to the gap that follows it.
-        edges = np.append(0, np.cumsum(unread + 1))
-        places = np.arange(edges[-1]) + (text.documents[1:] - edges[1:]).repeat(unread + 1)
-        states = []
-        for (each, _), state in zip(self._starts, first, strict=True):
-            states.append(walk(each, state, text.tokens[places], edges))
-            carry(each, text, places, states[-1])
-        after = []
+        text, texts, unread, states = self._read([x.history + x.added for x in moves])
+        after, ends = [], np.cumsum(unread + 1) - 1
         for i, ids in enumerate(texts):
-            kept, tail = self._state(ids, 0, tails[i], spares[i])
+            kept, tail, spellings = self._state(ids, 0, moves[i])
             ended = ids.endswith(_EOS)
             if self._uses_document or not ended:
                 # A later word may undo the spare ids, so the states stop before them.
-                back = 0 if ended else min(spares[i], int(unread[i]))
-                rows = [state[edges[i + 1] - 1 - back].tobytes() for state in states]
+                back = 0 if ended else min(moves[i].spare, int(unread[i]))
+                rows = [state[ends[i] - back].tobytes() for state in states]
                 kept = b"".join([packed(PAD, len(kept) // _ID - back - ended), *rows, kept])
-            after.append((kept, tail))
-        return self._score_many(text, added)[0], after
+            after.append((kept, tail, spellings))
+        return self._score_many(text, added, new)[0], after
+
+    def _read(
+        self, texts: list[bytes], gap: bytes = b""
+    ) -> tuple[Corpus, list[bytes], np.ndarray, list[np.ndarray]]:
+        """The `_joined` texts, with the model's states brought to the gap after each.
+
+        Then come each text's ids, how many of them were unread, and the states along those.
+        """
+        texts, unread, first = self._opened(texts)
+        text, states = self._joined(texts, gap), []
+        if self._starts:
+            edges = np.append(0, np.cumsum(unread + 1))
+            places = np.arange(edges[-1]) + (text.documents[1:] - edges[1:]).repeat(unread + 1)
+            for (each, _), state in zip(self._starts, first, strict=True):
+                states.append(walk(each, state, text.tokens[places], edges))
+                carry(each, text, places, states[-1])
+        return text, texts, unread, states
 
     def _opened(self, texts: list[bytes]) -> tuple[list[bytes], np.ndarray, list[np.ndarray]]:
         """The ids of each text, how many of them its states have yet to read, and those states."""
@@ -202,18 +262,21 @@ class Stepper:
             unread[i] = len(texts[i]) // _ID - unpacked(text[_ID : 2 * _ID])[0]
         return texts, unread, states
 
-    def _joined(self, texts: Sequence[bytes]) -> Corpus:
+    def _joined(self, texts: Sequence[bytes], gap: bytes = b"") -> Corpus:
         """Each text as a document, with a gap after it."""
-        gap = _PAD if self._backs_off else _EOS
+        gap = gap or (_PAD if self._backs_off else _EOS)
         tokens = np.frombuffer(bytearray(gap).join([*texts, b""]), np.int32)
         sizes = np.fromiter(map(len, texts), np.int64) // _ID
         return Corpus(self.model.vocabulary, tokens, np.append(0, np.cumsum(sizes + 1)))
 
     def _score_many(
-        self, text: Corpus, added: Sequence[bytes]
+        self, text: Corpus, added: Sequence[bytes], spellings: Sequence[Spellings] | None
     ) -> tuple[np.ndarray, list[int], np.ndarray]:
         """For `_joined` texts that end in `added`: the log10 probability of those ids, the order
-        that the last id matches, and whether some are added and the sentence goes on."""
+        that the last id matches, and whether some are added and the sentence goes on.
+
+        With the `spellings` of each text, as in `Move.new`, the probabilities are spelt ones.
+        """
         model, tokens, gaps = self.model, text.tokens, text.documents[1:] - 1
         counts = np.fromiter(map(len, added), np.int64) // _ID
         rows = np.arange(len(added)).repeat(counts)
@@ -227,20 +290,45 @@ class Stepper:
             each = probabilities_of(model, Histories(text, places), tokens[places])
             with np.errstate(divide="ignore"):
                 scores, matched = np.log10(each), [0] * len(added)
+        if spellings is not None:
+            if self._remembers:
+                spell(text, list(chain.from_iterable(spellings)))
+            scores = spelt_log10(model, Histories(text, places), scores.astype(np.float64))
+            if not self._remembers:  # the text has no original, so the spelling is yet to be paid
+                scores[tokens[places] == UNK] += self._spelling_log10(spellings)
         sums = np.bincount(rows, scores, len(added)).astype(np.float64, copy=False)
         return sums, matched, (counts > 0) & (tokens[gaps - 1] != EOS)
 
-    def _state(self, ids: bytes, order: int, tail: str, spare: int) -> State:
-        if ids.endswith(_EOS):
-            return ((ids + _BOS)[_last(self._reach)] if self._uses_document else _BOS), ""
-        if spare and self._reach is not None:
-            return ids[_last(self._reach + spare)], tail
-        return ids[self.kept[order]], tail
+    def _spelling_log10(self, spellings: Sequence[Spellings]) -> list[float]:
+        """The cost of spelling each word. A search tries the same ones often, so they are kept."""
+        if len(self._costs) > _MOST_COSTS:
+            self._costs = {"<unk>": 0.0}
+        costs, words = self._costs, list(chain.from_iterable(spellings))
+        if new := [word for word in set(words) if word not in costs]:
+            found = np.full(len(new), np.nan)  # without words to learn spelling from
+            if self.model.vocabulary.listed:
+                found = speller_of(self.model.vocabulary).log10("\n".join([*new, ""]))
+            costs.update(zip(new, found.tolist(), strict=True))
+        return list(map(costs.__getitem__, words))
 
-    def _move(self, state: State, word: str) -> Move:
-        history, tail = state
+    def _state(self, ids: bytes, order: int, move: Move) -> State:
+        tail = move.tail
+        if ids.endswith(_EOS):
+            ids, tail = (ids + _BOS)[_last(self._reach)] if self._uses_document else _BOS, ""
+        elif move.spare and self._reach is not None:
+            ids = ids[_last(self._reach + move.spare)]
+        else:
+            ids = ids[self.kept[order]]
+        if not (self._remembers and move.new):
+            return ids, tail, ()
+        known = np.count_nonzero(np.frombuffer(ids, np.int32))
+        return ids, tail, move.new[len(move.new) - (len(ids) // _ID - known) :]
+
+    def _move(self, state: State, word: str, spelt: bool = False) -> Move:
+        history, tail, kept = state
+        spelt = spelt or self._remembers
         if not self._has_tail:
-            return history, self._ids[word], b"", "", 0
+            return Move(history, self._ids[word], new=kept + self._spellings[word] if spelt else ())
         if self._marks_spaces and SPACE in word:
             raise InputError(f"step takes words as typed, and {word!r:.40} is a token. {_BY_TOKEN}")
         if self._marks_spaces and self._joins_words:
@@ -251,6 +339,16 @@ class Stepper:
         same = len(old)
         while not new.startswith(old[:same]):
             same -= _ID
+        before: Spellings = ()
+        after: Spellings = ()
+        if spelt:  # an unknown word that is cut again may still be <unk>, with another spelling
+            before, after = self._spellings[tail], self._spellings[text]
+            for place in [i for i, number in enumerate(unpacked(old[:same])) if number == UNK]:
+                if before[0] != after[0]:
+                    same = _ID * place
+                    break
+                before, after = before[1:], after[1:]
+            kept = kept[: len(kept) - len(before)]
         undone, added = old[same:], new[same:]
         if not history.endswith(undone):
             raise InputError(f"{word!r:.40} changes how earlier words are cut. {_BY_TOKEN}")
@@ -261,11 +359,17 @@ class Stepper:
             tail, spare = word, 0  # no rule reads back past a plain word, or cuts it again
         else:
             tail, spare = _last_words(text), len(new) // _ID
-        return history.removesuffix(undone), added, undone, tail, spare
+        history = history.removesuffix(undone)
+        return Move(history, added, undone, tail, spare, kept + after, kept + before)
 
     @cached_property
     def _joins_words(self) -> bool:
         return any(SPACE in token.strip(SPACE) for token in self.model.vocabulary)
+
+
+def _undoing(move: Move) -> Move:
+    """The move that added what this one undoes."""
+    return move._replace(added=move.undone, new=move.old)
 
 
 def _last(count: int | None) -> slice:

@@ -142,7 +142,7 @@ class Model:
         self, sentence: str | bytes, bos: bool = True, eos: bool = True
     ) -> Iterator[tuple[float, int, bool]]:
         """The three fields of `BaseFullScore` for each word as typed, and then for `</s>`."""
-        state = State(*self.lm.state(bool(bos)))
+        state = State(*self.lm.state(bool(bos))[:2])
         for word in words_of(sentence):
             yield self._full_score(state, word, state)
         if eos:
@@ -151,12 +151,12 @@ class Model:
     def BeginSentenceWrite(self, state: State) -> None:
         """Make `state` the start of a sentence."""
         _check(state)
-        state._ids, state._tail = self.lm.state()
+        state._ids, state._tail, _ = self.lm.state()
 
     def NullContextWrite(self, state: State) -> None:
         """Make `state` the empty history."""
         _check(state)
-        state._ids, state._tail = self.lm.state(bos=False)
+        state._ids, state._tail, _ = self.lm.state(bos=False)
 
     def BaseScore(self, in_state: State, word: str, out_state: State) -> float:
         """log10 P(word | in_state), summed over the word's tokens. It overwrites `out_state`."""
@@ -170,8 +170,8 @@ class Model:
                 raise
         _check(in_state, out_state, word=word)
         with self._files:
-            score, after = self._stepper.scored((in_state._ids, in_state._tail), word)
-        out_state._ids, out_state._tail = after
+            score, after = self._stepper.scored((in_state._ids, in_state._tail, ()), word)
+        out_state._ids, out_state._tail, _ = after
         return score
 
     def BaseFullScore(self, in_state: State, word: str, out_state: State) -> FullScoreReturn:
@@ -185,7 +185,7 @@ class Model:
             out_state._ids = ids[self._kept[order]]
             return score, order, added == _UNK
         with self._files:
-            order, unknown = self._stepper.matched((in_state._ids, in_state._tail), word)
+            order, unknown = self._stepper.matched((in_state._ids, in_state._tail, ()), word)
         return self.BaseScore(in_state, word, out_state), order, unknown
 
     def __contains__(self, word: str | bytes) -> bool:

@@ -41,6 +41,7 @@ class KenLMStepper(Stepper):
 
     def __init__(self, lm: LanguageModel) -> None:
         super().__init__(lm.model, lm.preprocessor)
+        self._remembers = False  # KenLM has no spelt scores, so its states need no spellings
         self._markers = lm.recipe.get("markers", {})
         self._tokens = Memo(self._tokens_of)
         self.known = Memo(lambda word: UNK not in unpacked(self._tokens[word]))
@@ -62,12 +63,12 @@ class KenLMStepper(Stepper):
         """A word's log10 probability, and the state after it."""
         if added := self.single[word]:
             score, order = self.score_last(ids := state[0] + added)
-            return score, (ids[self.kept[order]], "")
+            return score, (ids[self.kept[order]], "", ())
         if self._tokens[word] == _BOS:
             if self._backs_off:
-                return self._weights(state[0]) + self._markers.get("<s>", 0.0), (_BOS, "")
+                return self._weights(state[0]) + self._markers.get("<s>", 0.0), (_BOS, "", ())
             # After </s>, the state has opened a sentence already, and may hold a document.
-            return 0.0, (state if state[0].endswith(_BOS) else (_BOS, ""))
+            return 0.0, (state if state[0].endswith(_BOS) else (_BOS, "", ()))
         score, after, _ = self.word(state, word)
         return (MISSING_UNKNOWN if score == -math.inf else score), after
 
@@ -85,20 +86,20 @@ class KenLMStepper(Stepper):
         text = Corpus(self.model.vocabulary, tokens, np.array([0, len(tokens)]))
         return max(int(self.model.matched_orders(text)[-1]), 1), UNK in unpacked(added)
 
-    def _move(self, state: State, word: str) -> Move:
+    def _move(self, state: State, word: str, spelt: bool = False) -> Move:
         if self._marks_spaces and SPACE in word:
             raise InputError(
                 f"this model cuts words itself, and {word!r:.40} is a token. For a program that "
                 'passes tokens, call lmcore.kenlm.install(tokenizer="whitespace").'
             )
         if self._tokens[word] == _UNK != self._ids[word]:
-            return state[0], _UNK, b"", "", 0
-        return super()._move(state, word)
+            return Move(state[0], _UNK)
+        return super()._move(state, word, spelt)
 
-    def _state(self, ids: bytes, order: int, tail: str, spare: int) -> State:
+    def _state(self, ids: bytes, order: int, move: Move) -> State:
         if self._backs_off and ids.endswith(_EOS):  # only <s> opens a sentence
-            return ids[self.kept[order]], ""
-        return super()._state(ids, order, tail, spare)
+            return ids[self.kept[order]], "", ()
+        return super()._state(ids, order, move)
 
     def _floored(
         self, score_last: Callable[[bytes], tuple[float, int]], ids: bytes

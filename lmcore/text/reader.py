@@ -214,12 +214,19 @@ def encode_documents(
     return Corpus(vocabulary, vocabulary.ids_of_spelling(piece.spelling).take(piece.tokens), starts)
 
 
-def encode_one(document: str, preprocessor: Preprocessor, vocabulary: Vocabulary) -> np.ndarray:
-    """The tokens that `encode_documents` gives one string, with a fast path for a short line."""
+def short_line_words(document: str, preprocessor: Preprocessor) -> list[str] | None:
+    """The tokens of a short line that is one sentence with no markers, or None for other text."""
     if len(document) < _SHORT and document.isprintable():
         line = preprocessor.apply(document)
         if "s>" not in line:
             line = unicodedata.normalize("NFC", line) if preprocessor.normalize else line
-            known = vocabulary.index.get
-            return np.array([BOS, *[known(w, UNK) for w in line.split(" ") if w], EOS], np.int32)
+            return list(filter(None, line.split(" ")))
+    return None
+
+
+def encode_one(document: str, preprocessor: Preprocessor, vocabulary: Vocabulary) -> np.ndarray:
+    """The tokens that `encode_documents` gives one string, with a fast path for a short line."""
+    if (words := short_line_words(document, preprocessor)) is not None:
+        known = vocabulary.index.get
+        return np.array([BOS, *[known(word, UNK) for word in words], EOS], np.int32)
     return encode_documents([document], preprocessor, vocabulary).tokens

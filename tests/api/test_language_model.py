@@ -116,7 +116,7 @@ def test_text_settings_are_applied_when_scoring(tmp_path):
         assert lm.score(written) == lm.score("thé vert")
     assert "THÉ" in lm
     assert "café" not in lm
-    assert lm.predict("", prefix="TH")[0][0] == "thé"
+    assert lm.predict("", prefix="Th")[0][0] == "Thé"
     assert "THÉ" not in lmcore.load(tmp_path / "m.lm", lowercase=False)
 
 

@@ -1,6 +1,7 @@
 import io
 import pickle
 import random
+from functools import partial
 
 import numpy as np
 import pytest
@@ -49,6 +50,10 @@ def check_batch(lm, words):
     found, after = lm.step_many(pickle.loads(pickle.dumps(states[:-1])), words)
     assert after == states[1:]
     assert found == pytest.approx(scores, abs=1e-9)
+    found, after = lm.step_many(states[:-1], words, spelt=True)
+    assert after == states[1:]
+    alone = [lm.step(*pair, spelt=True)[0] for pair in zip(states, words[:40], strict=False)]
+    assert found[:40] == pytest.approx(alone, abs=1e-6)
 
 
 @pytest.mark.parametrize("form", ["1.lm", "2.lm", "5.lm", "3.binary", "3.bursty"])
@@ -58,6 +63,8 @@ def test_every_kind_of_model_steps_alike_alone_and_in_batches(form, tmp_path):
     lm, lines = lmcore.load(tmp_path / form), [*toy_sentences(20, seed=3), "d0 unheard-of n0"]
     words = ["", *" </s> ".join(lines).split(), "</s>"]
     assert stepped(lm, words)[0] == pytest.approx(lm.evaluate(lines)["log10"])
+    spelt = stepped(lm, words, step=partial(lm.step, spelt=True))[0]
+    assert spelt == pytest.approx(lm.evaluate(lines)["log10_spelt"])
     check_batch(lm, [*words, "d0 n0", b"d0", "</s> <s>"])
     check_batch(lm, [""])
     check_batch(lm, [])
@@ -84,6 +91,21 @@ def test_steps_add_up_to_the_score(name, sentences, tmp_path):
         assert stepped(lm, [*line.split(), "</s>"])[0] == pytest.approx(lm.score(line)), line
         assert stepped(lm, line.split(), False)[0] == pytest.approx(lm.score(line, False, False))
     check_batch(lm, " </s> ".join(lines[:12]).split())
+    lines, step = [*lines[:12], "a zork. zork. Zork 'zork'. it zork."], partial(lm.step, spelt=True)
+    scores = lm.scores(lines)
+    assert lm.score_many(lines, spelt=True) == pytest.approx(scores.by_document(scores.log10_spelt))
+    for line, spelt in zip(lines, scores.by_document(scores.log10_spelt), strict=True):
+        assert lm.score(line, spelt=True) == pytest.approx(spelt), line
+        assert stepped(lm, [*line.split(), "</s>"], step=step)[0] == pytest.approx(spelt), line
+        expected = [pair for pair in lm.predict(line, 7) if pair[0] not in ("</s>", "<unk>")]
+        found = lm.predict(stepped(lm, line.split())[1], 5)
+        assert dict(found) == pytest.approx(dict(expected[:5])), line
+
+
+def test_a_tuple_of_words_is_not_taken_for_a_state():
+    lm = lmcore.train(TEXT)
+    assert lm.predict((b"and", "it")) == lm.predict("and it")
+    assert lm.predict((b"and", "it", "rained")) == lm.predict("and it rained")
 
 
 def test_tokens_can_be_stepped_as_they_are():
