@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import Any, ClassVar, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Generic, NamedTuple, Self, TypeVar
 
 import numpy as np
 
@@ -14,6 +14,11 @@ from lmcore.base.threads import blocks
 from lmcore.states import BLOCK, Predictor, states_at
 from lmcore.text.corpus import Corpus
 from lmcore.text.vocabulary import BOS, EOS, Vocabulary
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
+
+Cached = TypeVar("Cached")
 
 BITS = math.log2(10)
 """The bits in one unit of log10."""
@@ -159,6 +164,37 @@ def probabilities_of(model: "Model", histories: Histories, words: np.ndarray) ->
     return np.concatenate([[], *(model.probabilities(histories[at], words[at]) for at in spans)])
 
 
+class Recalled(NamedTuple, Generic[Cached]):
+    """How a `WordMemory` shares out the probability after each history."""
+
+    known: np.ndarray
+    """The factor on the spelt probability of every known word."""
+    unspelt: np.ndarray
+    """What is left for words to be spelt."""
+    cached: Cached
+    """What it adds for unknown words that it holds."""
+
+
+class WordMemory(Predictor):
+    """Remembers a document's unknown words by their ids in `histories.text.original`.
+
+    It changes only the spelt figures. `unknown` is their share for unknown words without it. So
+    known * (1 - unknown) + unspelt + the sum of cached is 1, and `known` must not depend on it.
+    """
+
+    reads = "document"
+
+    def recall(
+        self, histories: Histories, unknown: np.ndarray, words: np.ndarray
+    ) -> Recalled[np.ndarray]:
+        """For words[i] after histories[i]. It is an original id, or `<unk>` to ask about none."""
+        raise NotImplementedError(f"{type(self).__name__} defines no recall method")
+
+    def recall_all(self, histories: Histories, unknown: np.ndarray) -> "Recalled[csr_array]":
+        """With a row for each history and a column for each original id."""
+        raise NotImplementedError(f"{type(self).__name__} defines no recall_all method")
+
+
 class Model(Predictor):
     """A distribution over the vocabulary, without `<s>`, after any history.
 
@@ -169,14 +205,19 @@ class Model(Predictor):
     Attributes:
         vocabulary: The words that it predicts.
         predicts_end: False for an imported model that has no `</s>`, which is then not scored.
-        remembers_words: Whether the unknown words of a history change its spelt figures.
+        word_memory: What remembers the unknown words of a history, if anything does.
         most_histories: The largest batch that `probabilities` and `draw` are given.
     """
 
     vocabulary: Vocabulary
     predicts_end: bool = True
-    remembers_words: bool = False
+    word_memory: WordMemory | None = None
     most_histories: ClassVar[int] = BLOCK
+
+    @property
+    def remembers_words(self) -> bool:
+        """Whether the spellings of a history's unknown words change its spelt figures."""
+        return self.word_memory is not None
 
     def probabilities(self, histories: Histories, words: np.ndarray) -> np.ndarray:
         """P(words[i] | histories[i]) as float64. `words` are int32 ids, never `<s>`."""

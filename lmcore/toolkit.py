@@ -36,6 +36,9 @@ from lmcore.mixing.context_table import draw_target as draw_target
 from lmcore.mixing.context_table import fill_shares as fill_shares
 from lmcore.mixing.context_table import find_contexts as find_contexts
 from lmcore.mixing.context_table import find_shares as find_shares
+from lmcore.mixing.examples import Examples as Examples
+from lmcore.mixing.fitting import fit_gate as fit_gate
+from lmcore.mixing.gate import Gate as Gate
 from lmcore.mixing.groups import WordGroups as WordGroups
 from lmcore.mixing.part import Evidence as Evidence
 from lmcore.mixing.part import Part as Part
@@ -43,7 +46,9 @@ from lmcore.mixing.patterns import Pattern as Pattern
 from lmcore.mixing.patterns import Patterns as Patterns
 from lmcore.mixing.smoother import Mixing as Mixing
 from lmcore.model import PAD as PAD
+from lmcore.model import Recalled as Recalled
 from lmcore.model import Step as Step
+from lmcore.model import WordMemory as WordMemory
 from lmcore.model import bits_per_character as bits_per_character
 from lmcore.model import draw_from as draw_from
 from lmcore.model import perplexity_of as perplexity_of
@@ -53,6 +58,7 @@ from lmcore.ngrams.linear import LinearMixture as LinearMixture
 from lmcore.ngrams.spelling import spelt_distributions as spelt_distributions
 from lmcore.ngrams.spelling import spelt_log10 as spelt_log10
 from lmcore.ngrams.spelling import spelt_scores as spelt_scores
+from lmcore.ngrams.spelling import unknown_log10 as unknown_log10
 from lmcore.ngrams.trie import NONE as NONE
 from lmcore.options import InputPath as InputPath
 from lmcore.options import OneOrMore as OneOrMore
@@ -64,6 +70,7 @@ from lmcore.similarity.ranked import RankedSource as RankedSource
 from lmcore.storage.files import first_bytes as first_bytes
 from lmcore.storage.files import open_bytes as open_bytes
 from lmcore.storage.stored import Stored as Stored
+from lmcore.storage.stored import mapped as mapped
 from lmcore.storage.stored import require as require
 from lmcore.text.characters import character_counts as character_counts
 from lmcore.text.diagnosis import unsegmented_example as unsegmented_example

@@ -31,7 +31,7 @@ class Fair(Model):
     def __init__(self, base: Model, share: float | None, total: float) -> None:
         self.base, self.share, self.total = base, share, total
         self.order, self.predicts_end = base.order, base.predicts_end
-        self.vocabulary = base.vocabulary
+        self.vocabulary, self.word_memory = base.vocabulary, base.word_memory
         if share is not None:  # the spelt figures need set no more aside
             self.vocabulary = replace(base.vocabulary, new_share=0.0)
 

@@ -17,6 +17,8 @@ _RUN = 400  # tokens that go together to fitting or to checking: neighbours shar
 
 
 class Examples(NamedTuple):
+    """The evidence about held-out tokens that `fit_gate` takes. `of` gathers it from parts."""
+
     evidence: Evidence
     checked: np.ndarray
     """The rows that are kept out of fitting, to decide when to stop and how far to trust it."""

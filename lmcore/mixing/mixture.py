@@ -12,8 +12,8 @@ from lmcore.mixing.compiled_part import CompiledPart, WordScorer
 from lmcore.mixing.gate import Gate
 from lmcore.mixing.model_part import ModelPart
 from lmcore.mixing.part import Evidence, Part
-from lmcore.model import Histories, Model, Step, draw_from
-from lmcore.states import BLOCK
+from lmcore.model import Histories, Model, Step, WordMemory, draw_from
+from lmcore.states import BLOCK, Predictor
 
 _THREAD_WORTH = 256  # histories; fewer take less time than starting a thread saves
 
@@ -25,6 +25,7 @@ class GatedMixture(Model, kind="gated-mixture"):
     parts: list[Part]
     """The first is a `ModelPart`: the base."""
     gate: Gate
+    word_memory: WordMemory | None = None
 
     most_histories = 1 << 17  # it cuts them into blocks for its threads
 
@@ -32,6 +33,8 @@ class GatedMixture(Model, kind="gated-mixture"):
         first = self.parts[0]
         if not (isinstance(first, ModelPart) and all(isinstance(p, Part) for p in self.parts)):
             raise TypeError("a mixture holds parts, and the first is a ModelPart")
+        if not isinstance(self.word_memory, WordMemory | None):
+            raise TypeError("a mixture's memory for new words is a WordMemory")
         self.base = first.model
         self.vocabulary, self.predicts_end = self.base.vocabulary, self.base.predicts_end
         self.names = [name for part in self.parts for name in part.names]
@@ -40,8 +43,8 @@ class GatedMixture(Model, kind="gated-mixture"):
         self._compiled = [p for p in self.parts if isinstance(p, CompiledPart) and p.is_compiled()]
         self._idle: list[WordScorer] = []
 
-    def built_on(self) -> list[Part]:
-        return self.parts
+    def built_on(self) -> list[Predictor]:
+        return [*self.parts, *filter(None, [self.word_memory])]
 
     def weights(self, histories: Histories) -> np.ndarray:
         """The weight of each of `names` after each history."""
@@ -108,4 +111,5 @@ class GatedMixture(Model, kind="gated-mixture"):
         return sorted(steps, key=lambda step: -(step.probability or 0))
 
     def details(self) -> dict[str, Any]:
-        return super().details() | {"mixed_distributions": len(self.names)}
+        own = {"mixed_distributions": len(self.names), "remembers_words": self.remembers_words}
+        return super().details() | own

@@ -20,7 +20,7 @@ from lmcore.mixing.gate import Gate
 from lmcore.mixing.mixture import GatedMixture
 from lmcore.mixing.model_part import ModelPart
 from lmcore.mixing.part import Part
-from lmcore.model import Histories, Model
+from lmcore.model import Histories, Model, WordMemory
 from lmcore.text.corpus import Corpus
 
 logger = logging.getLogger(__name__)
@@ -97,6 +97,10 @@ class Mixing(Smoother):
         valid = data.tuning.valid
         return [] if valid is None else [Histories(valid, valid.positions)]
 
+    def word_memory(self, data: Training, base: Model) -> WordMemory | None:
+        """A memory for unknown words, fitted on `data.tuning`, of which `base` is the model."""
+        return self.base.word_memory(data, base) if isinstance(self.base, Mixing) else None
+
     def fit(self, data: Training) -> GatedMixture:
         """Fit the gate on `data.tuning` and its folds, and build the parts on the whole text."""
         given, base, data = data.vocabulary, self._innermost(), self.training_for(data)
@@ -111,13 +115,14 @@ class Mixing(Smoother):
         own = data.in_vocabulary(tuned.vocabulary)
         costly = self._costly_parts(own.tuning)
         gate = self._fit_gate(own, tuned, costly)
+        memory = self.word_memory(own, tuned)
         if own.tuning is not own:  # free the tables of the smaller text before building anew
             del tuned
             own.tuning.forget(self.smoothers())
         whole = data.fit(base)
         if whole.vocabulary.words != own.vocabulary.words:
             raise InputError("base: its vocabulary changes with the text. Give validation text.")
-        return GatedMixture([ModelPart(whole), *self._added_parts(own), *costly], gate)
+        return GatedMixture([ModelPart(whole), *self._added_parts(own), *costly], gate, memory)
 
     def _innermost(self) -> Smoother:
         return self.base._innermost() if isinstance(self.base, Mixing) else self.base

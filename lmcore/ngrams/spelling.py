@@ -4,6 +4,7 @@
     unknown:  (u + (1 - u) P(<unk> | h)) C(word) / (1 - sum of C(v) over the known words v)
 
 u is the vocabulary's `new_share`. C is a character n-gram model of its words, each counted once.
+A model's `word_memory` then moves some probability to the unknown words of the history.
 """
 
 import threading
@@ -13,6 +14,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from lmcore.base.kernels import kernel
+from lmcore.base.threads import blocks
 from lmcore.model import Histories, Model
 from lmcore.ngrams.counts import count
 from lmcore.ngrams.estimate import NGrams, estimate
@@ -29,6 +31,8 @@ _DISCOUNTS = np.array([0, 0.7, 1.1, 1.5])  # of the counts 0, 1, 2, and 3 or mor
 _MOST_BYTES = 1 << 20  # of a vocabulary, to learn from and to leave out
 _PAGE = 128  # neighbouring code points, which are mostly of one script
 _SURROGATES = slice(0xD800 // _PAGE, 0xE000 // _PAGE)  # no text holds these
+_RECALLED = 1 << 16  # histories that a memory is asked about at a time
+_LN_10 = np.log(10)
 _IMPOSSIBLE = -50  # files write a probability of 0 as -99 or -100, and back-off weights move it
 _CLOSED_VOCABULARY = -7  # log10 P(<unk>) in its place: less than an ARPA file's rounding
 
@@ -134,13 +138,33 @@ def spelt_log10(model: Model | None, histories: Histories, log10: np.ndarray) ->
     Unknown words get their real share, and pay for their spelling, which is in `text.original`. A
     literal `<unk>` has none to pay for. Where `<unk>` would have no probability, it gets 1e-7.
     """
-    text, share = histories.text, histories.text.vocabulary.new_share
-    places = np.flatnonzero(text.tokens[histories.positions] == UNK)
-    spelt = log10 + np.log10(1 - share)
-    unknown = np.log10(share + 10 ** spelt[places]) if share else spelt[places]
-    unknown[unknown < _IMPOSSIBLE] = _CLOSED_VOCABULARY
-    spelt[places] = unknown + _spelling_log10(text, histories.positions[places])
+    text, positions = histories.text, histories.positions
+    places = np.flatnonzero(text.tokens[positions] == UNK)
+    spelt = log10 + np.log10(1 - text.vocabulary.new_share)
+    share, spelling = unknown_log10(histories[places], log10[places])
+    if model is None or model.word_memory is None or not len(positions):
+        spelt[places] = share + spelling
+        return spelt
+
+    unknown, words = np.zeros(len(spelt)), np.full(len(spelt), UNK, np.int32)
+    unknown[places], words[places] = 10**share, (text.original or text).tokens[positions[places]]
+    recall, spans = model.word_memory.recall, blocks(len(spelt), _RECALLED)
+    found = [recall(histories[span], unknown[span], words[span]) for span in spans]
+    known, unspelt, cached = map(np.concatenate, zip(*found, strict=True))
+    spelt += np.log10(known)
+    with np.errstate(divide="ignore"):  # in logs, since a long spelling is too unlikely for a float
+        ways = np.log(unspelt[places]) + spelling * _LN_10, np.log(cached[places])
+    spelt[places] = np.logaddexp(*ways) / _LN_10
     return spelt
+
+
+def unknown_log10(histories: Histories, log10: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """For positions that hold `<unk>`, from their plain log10 and with no memory: the log10 of the
+    share of all unknown words, and the log10 of the spelling."""
+    share = histories.text.vocabulary.new_share
+    unknown = np.log10(share + (1 - share) * 10**log10) if share else log10.copy()
+    unknown[unknown < _IMPOSSIBLE] = _CLOSED_VOCABULARY
+    return unknown, _spelling_log10(histories.text, histories.positions)
 
 
 def spelt_distributions(model: Model, histories: Histories) -> tuple[np.ndarray, "csr_array"]:
@@ -154,10 +178,17 @@ def spelt_distributions(model: Model, histories: Histories) -> tuple[np.ndarray,
     text, share = histories.text, model.vocabulary.new_share
     rows = model.distributions(histories) * (1 - share)
     rows[:, UNK] += share
-    return rows, csr_array((len(rows), len((text.original or text).vocabulary)))
+    if model.word_memory is None:
+        return rows, csr_array((len(rows), len((text.original or text).vocabulary)))
+    known, unspelt, cached = model.word_memory.recall_all(histories, rows[:, UNK])
+    rows *= known[:, None]
+    rows[:, UNK] = unspelt
+    return rows, cached
 
 
 def _spelling_log10(text: Corpus, places: np.ndarray) -> np.ndarray:
+    if not len(places):
+        return np.empty(0)
     original = text.original or text
     ids = original.tokens[places]
     wanted = np.zeros(len(original.vocabulary), bool)

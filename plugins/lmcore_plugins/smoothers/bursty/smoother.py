@@ -5,9 +5,22 @@ from typing import TYPE_CHECKING
 import numpy as np
 from pydantic import Field
 
-from lmcore import Corpus, Counts, Histories, SimilaritySource, Smoother, Training, hookimpl
-from lmcore.toolkit import BOS, UNK, Mixing, NegativeBinomial, Occurrences, Part, document_counts
+from lmcore import Corpus, Counts, Histories, Model, SimilaritySource, Smoother, Training, hookimpl
+from lmcore.toolkit import (
+    BOS,
+    UNK,
+    Examples,
+    Mixing,
+    NegativeBinomial,
+    Occurrences,
+    Part,
+    WordMemory,
+    document_counts,
+    fit_gate,
+    mapped,
+)
 
+from .new_words import Columns, NewWords, last_word_features
 from .ngram_cache import MOST_MEMORY, NGramCache
 from .word_cache import (
     EMPHASIS_UNIT,
@@ -23,6 +36,8 @@ if TYPE_CHECKING:
 PRIOR_OCCURRENCES = 10
 LEAST_BURSTINESS = 0.05
 MOST_FOLLOWERS = 1024
+NEW_WORD_TOKENS = 100_000  # the most that the gate of the new words is fitted on
+NEW_WORD_UNITS = 16
 DISCOUNT = 0.75
 RARE = 1e-4  # a word with this relative frequency gets half the emphasis of the rarest
 
@@ -62,7 +77,7 @@ def cut_short(text: Corpus, seed: int) -> Corpus:
     runs = len(first) // 16 + 1
     chance = np.minimum(2 ** random.uniform(-7, 4, runs), 1).repeat(16)[: len(first)]
     cuts = first[random.random(len(first)) < chance]
-    return Corpus(text.vocabulary, text.tokens, np.union1d(text.documents, cuts))
+    return Corpus(text.vocabulary, text.tokens, np.union1d(text.documents, cuts), text.original)
 
 
 class Bursty(Mixing):
@@ -76,6 +91,8 @@ class Bursty(Mixing):
     """Raise each word by its own fitted burstiness. If false, all words count alike."""
     block: int = Field(2000, ge=10)
     """To fit burstiness, longer documents are cut into blocks of about this many words."""
+    new_words: bool = True
+    """Remember unknown words by their spelling. It changes the spelt figures and completions."""
     thesaurus: SimilaritySource | None = None
     """If given, a word also raises its neighbours."""
     neighbours: int = Field(30, ge=1, le=1000)
@@ -126,6 +143,20 @@ class Bursty(Mixing):
         """The gate must also learn what a cache is worth when it holds little."""
         views = super().tuning_histories(data)
         return views + [Histories(cut_short(v.text, data.seed), v.positions) for v in views[:1]]
+
+    def word_memory(self, data: Training, base: Model) -> WordMemory | None:
+        """None if the held-out text has no new words, or too few to show a gain."""
+        valid = data.tuning.valid
+        if not (self.new_words and valid and valid.original and data.vocabulary.listed):
+            return None
+        if not (valid.original.tokens[valid.tokens == UNK] != UNK).any():
+            return None
+        last_words = last_word_features(data.tuning.counts(2))
+        columns = Columns(mapped(base), self.memory, last_words)
+        views = self.tuning_histories(data)
+        examples = Examples.of([columns], views, data.vocabulary, NEW_WORD_TOKENS, data.seed)
+        gate = fit_gate([examples], min(self.hidden_units, NEW_WORD_UNITS), data.seed)
+        return NewWords(self.memory, last_words, gate) if gate.trust else None
 
 
 @hookimpl
