@@ -183,7 +183,9 @@ def predict(
     model: o.ModelFile,
     history: History = "",
     k: Annotated[int, Option("-k", "--top", min=1, help="How many words.")] = 10,
-    prefix: Annotated[str, Option(help="Complete this start of a word. Its capitals are kept.")] = "",
+    prefix: Annotated[
+        str, Option(help="Complete this start of a word. Its capitals are kept.")
+    ] = "",
     as_json: o.Json = False,
 ) -> None:
     """List the likeliest next words."""
