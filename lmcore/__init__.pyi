@@ -2,6 +2,7 @@
 from lmcore.api.adapting import distill as distill
 from lmcore.api.adapting import mix as mix
 from lmcore.api.adapting import prune as prune
+from lmcore.api.adding import adapt as adapt
 from lmcore.api.checking import check as check
 from lmcore.api.language_model import LanguageModel as LanguageModel
 from lmcore.api.loading import load as load

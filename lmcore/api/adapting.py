@@ -44,7 +44,7 @@ def prune(
         threshold: Drop each n-gram whose loss raises perplexity by a smaller share, such as 1e-7.
         size: Keep this many n-grams, of all orders together.
     """
-    model = _opened(model)
+    model = opened(model)
     try:
         table = BackoffModel.of(model.model)
     except InputError:
@@ -77,7 +77,7 @@ def mix(
         static: Merge the models into one table of n-grams: an approximation that ARPA can hold.
     """
     check_mix(models, valid is not None, weights)
-    loaded = [_opened(model) for model in models]
+    loaded = [opened(model) for model in models]
     with mapped_files(loaded):
         mixed, _ = _interpolated(loaded, valid if weights is None else None, weights)
         return as_static(mixed) if static else mixed
@@ -92,7 +92,7 @@ def mix_with_report(
 ) -> tuple[LanguageModel, dict[str, Any], Corpus | None]:
     """`mix`; the `figures` of the "models", the "mixture" and any "static" form; and the text."""
     mixed, text = _interpolated(models, valid, weights, reading)
-    shared = np.all([_known(lm.model, text) for lm in models], axis=0) if text else None
+    shared = np.all([known_tokens(lm.model, text) for lm in models], axis=0) if text else None
     report: dict[str, Any] = {
         "models": [
             {"weight": weight, **figures(lm.model, text, shared)}
@@ -179,7 +179,7 @@ def distill(
             for the "teacher", its "base" pruned to the same size, and the table, or "student".
         seed: The seed of the text that is drawn from the teacher.
     """
-    teacher = _opened(model)
+    teacher = opened(model)
     text = None if valid is None else read_corpus(valid, teacher.preprocessor)
     with mapped_files(teacher):
         return distill_with_report(teacher, size, text, seed)[0]
@@ -231,7 +231,7 @@ def figures(model: Model, text: Corpus | None, shared: np.ndarray | None = None)
     return found
 
 
-def _known(model: Model, text: Corpus) -> np.ndarray:
+def known_tokens(model: Model, text: Corpus) -> np.ndarray:
     """Which of `text.tokens` the model scores as the word itself, and not as `<unk>`."""
     text = text.recode(model.vocabulary)
     return model.scored(text) & (text.tokens != UNK)
@@ -249,6 +249,6 @@ def divergence(exact: Model, other: Model, tokens: int = 500, seed: int = 0) -> 
     return max(total / len(text.positions), 0.0)
 
 
-def _opened(model: Source) -> LanguageModel:
+def opened(model: Source) -> LanguageModel:
     """The model itself, or the one at this path."""
     return model if isinstance(model, LanguageModel) else load(model, copy=True)

@@ -1,4 +1,4 @@
-"""Commands that make a model out of others: mix, prune and distill."""
+"""Commands that make a model out of others: adapt, mix, prune and distill."""
 
 import json
 import logging
@@ -23,12 +23,72 @@ logger = logging.getLogger(__name__)
 
 _COLUMNS = {
     "weight": ("weight", ".4f"),
+    "words": ("words", ","),
     "ngrams": ("n-grams", ","),
     "perplexity": ("perplexity", ".2f"),
     "perplexity_known": ("known only", ".2f"),
     "perplexity_shared": ("shared only", ".2f"),
     "oovs": ("unknown", ","),
 }
+
+
+@command()
+def adapt(
+    flags: TextFlags,
+    model: o.ModelFile,
+    save: o.Save,
+    texts: Annotated[
+        list[Path] | None, Argument(metavar="[TEXT]...", help="More text to learn from.")
+    ] = None,
+    words: Annotated[
+        Path | None,
+        Option(
+            metavar="FILE", help="A word or phrase a line, and perhaps a tab and a probability."
+        ),
+    ] = None,
+    thesaurus: Annotated[
+        str | None,
+        Option(metavar="SOURCE", help="Gives new words contexts: NAME, NAME:PATH or a PATH."),
+    ] = None,
+    settings: Annotated[
+        list[str] | None,
+        Option("--set", metavar="KEY=VALUE", help="An option of the source, such as k=6."),
+    ] = None,
+    valid: Annotated[
+        list[Path] | None,
+        Option(metavar="TEXT", help="Text to fit the weight and measure the gain on. Repeatable."),
+    ] = None,
+    weight: Annotated[
+        float | None, Option(help="The text's weight, such as 0.2. Default: fitted.")
+    ] = None,
+    quantize: o.Quantize = None,
+    seed: o.Seed = 0,
+    as_json: o.Json = False,
+) -> None:
+    """Add text, words or phrases to a back-off model.
+
+    A quantised trie that is saved as NAME.bin keeps its number of bits.
+    """
+    from lmcore.api.adding import adapt_with_report, check_adapt
+    from lmcore.formats.kenlm.model import KenLMBinary
+    from lmcore.workbench.loading import choose_source
+
+    check_adapt(bool(texts), words is not None, weight)
+    if settings and not thesaurus:
+        raise InputError("--set gives options to the source of --thesaurus, so name one")
+    options, reading = o.component_table(None, settings), flags.reading()
+    source = choose_source(thesaurus, options, flags.registry()) if thesaurus else None
+    read = [model, *(texts or []), *(valid or []), *([words] if words else [])]
+    kind = flags.format_to_write(save, quantize, [*read, *(source.paths() if source else [])])
+    with showing_progress():
+        lm = flags.load_to_save(model)
+        if kind is Kind.KENLM and isinstance(lm.model, KenLMBinary) and lm.model.layout.quantized:
+            quantize = quantize or max(lm.model.layout.log10_bits, lm.model.layout.backoff_bits)
+        adapted, report, text = adapt_with_report(
+            lm, texts or None, words, source, valid or None, weight, seed, reading
+        )
+        report["after"] |= _saved(adapted, save, quantize, text)
+    _report(report, report.items(), as_json, save, "perplexity_known")
 
 
 @command()

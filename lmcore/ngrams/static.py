@@ -15,28 +15,53 @@ from lmcore.ngrams.masses import normalised, probability
 from lmcore.ngrams.trie import NONE, Trie
 from lmcore.text.vocabulary import UNK, Vocabulary
 
+Floors = tuple[np.ndarray, np.ndarray]
+"""N-grams of one order above 1, as rows of ids, and the least probability of each."""
+
+_MOST_FLOORS = 0.95  # of one context's probability, so that its other words stay possible
+
 
 def static_mixture(
     vocabulary: Vocabulary,
     models: Sequence[BackoffModel],
     ids: Sequence[np.ndarray],
     weights: Sequence[float],
+    floors: Sequence[Floors] = (),
 ) -> BackoffModel:
     """`ids` has each model's own id of each word of `vocabulary`, or -1."""
     with progress("Merging the n-grams", len(models) + 2) as advance:
-        trie = union(
-            len(vocabulary),
-            [
-                levels_of(with_suffixes(model)[0].trie, np.argsort(own)[-len(model.vocabulary) :])
-                for model, own in zip(models, ids, strict=True)
-            ],
-        )[0]
+        sources = [
+            levels_of(with_suffixes(model)[0].trie, np.argsort(own)[-len(model.vocabulary) :])
+            for model, own in zip(models, ids, strict=True)
+        ]
+        for rows, _ in floors:  # with their suffixes
+            columns = [(np.arange(len(rows)), column) for column in rows.T]
+            sources += [columns[start:] for start in range(len(columns) - 1)]
+        trie = union(len(vocabulary), sources)[0]
+        del sources
         links, mixed = suffix_links(trie), np.zeros(len(trie))
         advance()
         for model, own, weight in zip(models, ids, weights, strict=True):
             mixed += weight * _probabilities(model, own, trie, links)
             advance()
+        for n in {rows.shape[1] for rows, _ in floors}:
+            _lift(mixed, trie, n, [each for each in floors if each[0].shape[1] == n])
         return normalised(vocabulary, trie, links, mixed)
+
+
+def _lift(mixed: np.ndarray, trie: Trie, n: int, floors: list[Floors]) -> None:
+    """Raise n-grams to their floors, in place. The other words of each context pay in proportion.
+
+    This mixes in one more model, with the least weight that each context needs.
+    """
+    level, owners = trie.level(n), trie.parents(n)
+    entries, least = mixed[level], np.zeros(level.stop - level.start)
+    for rows, values in floors:
+        np.maximum.at(least, trie.nodes(rows) - level.start, values)
+    least *= _MOST_FLOORS / np.maximum(np.bincount(owners, least), _MOST_FLOORS)[owners]
+    raised = least > entries
+    before, after = (np.bincount(owners, values * raised) for values in (entries, least))
+    entries[:] = np.maximum(entries * ((1 - after) / (1 - before))[owners], least)
 
 
 def _probabilities(

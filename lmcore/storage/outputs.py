@@ -59,7 +59,7 @@ _MODELS = {
     Output.CLASSIFIER: (Kind.CLASSIFIER,),
 }
 # In `mix --save *.lm` it is a model that slips into the output's place.
-_READ_MODELS = ("mix", "prune", "distill")
+_READ_MODELS = ("mix", "prune", "distill", "adapt")
 # These are marked by their kind and not by the command: charts (None) and reports, which Python and
 # `demo` write too, and the splits, which `prepare --output` must not take for its own.
 _OWN_WRITER = (None, Output.CSV, Output.HTML, Output.LATEX, Output.SPLIT)

@@ -1,8 +1,8 @@
-"""Choosing a model's vocabulary."""
+"""Choosing a model's vocabulary, and reading lists of words."""
 
 import os
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 
 import numpy as np
@@ -19,6 +19,7 @@ MOST_NEW = 0.5
 """The most probability that is set aside for new words. In a tiny text, every word is rare."""
 
 _NUMBER = re.compile(rb"-?\d+(\.\d+)?([eE][-+]?\d+)?")
+_LAST_FRACTION = re.compile(r"[^\d\s,;][ ,;]+(0[.,]\d+|\d(\.\d+)?[eE]-\d+) *$|\d +0\.\d+ *$")
 _EMPTY_SYMBOLS = {"<eps>", "<epsilon>"}
 _GRAPH_SYMBOL = re.compile(r"#\d+|#nonterm_(bos|begin|end|reenter)")
 
@@ -65,9 +66,7 @@ def read_word_list(
     """Distinct words, from a file or from Python. A column of counts, ids or scores is left out."""
     if source is None:
         return None
-    from_file = isinstance(source, str | os.PathLike)
-    lines = (line for _, line in read_lines(source, encoding)) if from_file else source  # type: ignore[arg-type]
-    rows = [row for line in lines if (row := line.encode().split())]  # type: ignore[union-attr]
+    rows = [row for _, line in _lines(source, encoding) if (row := line.encode().split())]
     # Allow for a header row. `uniq -c` puts the number first.
     for number, word in ((1, 0), (0, 1)):
         if len(rows) > 1 and all(
@@ -87,3 +86,45 @@ def read_word_list(
     respelt = {word for form, word in meant.items() if form != word == word_of(form)}
     written = {form: 1 for form, word in meant.items() if word in respelt}
     return Vocabulary.of(dict.fromkeys(meant.values())).written_as(written)
+
+
+def read_entries(
+    source: PathLike | Iterable[str] | Mapping[str, float | None],
+    preprocessor: Preprocessor,
+    encoding: str = "utf-8",
+) -> dict[tuple[str, ...], float]:
+    """The tokens of each word or phrase, with the probability after its tab, or else 0."""
+    if isinstance(source, Mapping):
+        source = [f"{entry}\t{'' if p is None else p}" for entry, p in source.items()]
+    name = source if isinstance(source, str | os.PathLike) else "words"
+    entries: dict[tuple[str, ...], float] = {}
+    for number, line in _lines(source, encoding):
+        where = f"{name}, line {number}"
+        entry, tab, asked = line.lstrip().partition("\t")
+        if not tab and _LAST_FRACTION.search(entry):
+            raise InputError(
+                f"{where}: {entry!r:.80} may end in a probability. If so, put a tab before the "
+                "number. If the number is part of the phrase, put a tab after it."
+            )
+        words = preprocessor.apply(entry).encode().split()  # at ASCII spaces only
+        tokens = tuple(preprocessor.fold(word.decode()) for word in words)
+        if not tokens or entry.strip() in SPECIAL:
+            continue
+        if not set(SPECIAL).isdisjoint(tokens):
+            raise InputError(f"{where}: a phrase cannot hold {', '.join(SPECIAL)}")
+        if (asked := asked.strip()) and not (
+            _NUMBER.fullmatch(asked.encode()) and 0 < float(asked) < 1
+        ):
+            raise InputError(
+                f"{where}: after the tab comes a probability between 0 and 1, such as 0.0001 or "
+                f"1e-4, not {asked!r:.80}"
+            )
+        entries[tokens] = max(entries.get(tokens, 0), float(asked or 0))
+    if not entries:
+        raise InputError(f"{name} lists no words")
+    return entries
+
+
+def _lines(source: PathLike | Iterable[str], encoding: str) -> Iterable[tuple[int, str]]:
+    is_file = isinstance(source, str | os.PathLike)
+    return read_lines(source, encoding) if is_file else enumerate(source, 1)  # type: ignore[arg-type]
