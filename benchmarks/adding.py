@@ -46,6 +46,7 @@ def main(train, text, *sources):
         print(
             f"{name}: total {total:.4f}; new words {new:,.0f} against {bare_new:,.0f} "
             f"({new / bare_new - 1:+.1%}); all words {every:.1f} against {bare_every:.1f}; "
+            f"new words with an even share after every history {len(words) / total:,.0f}; "
             f"{len(lm.model.trie) - len(base.model.trie):,} more n-grams"
         )
 

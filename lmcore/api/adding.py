@@ -115,8 +115,8 @@ def adapt_with_report(
             near = _neighbours(source, base, vocabulary, more, lm.preprocessor, seed)
             own = np.maximum(unigram, np.pad(table.unigram, (0, len(new))))[ids]
             ending, (rows, least) = borrowed(base, ids, own, near)
-            # After the first word of a phrase, the list has said what comes.
-            free = ~np.isin(rows[:, 0], [entry[0] for entry in listed if len(entry) > 1])
+            # Inside a phrase, the list has said what comes.
+            free = ~np.isin(rows[:, 0], [word for entry in listed for word in entry[:-1]])
             floors += [ending, (rows[free], least[free])]
             how["thesaurus"] = source.recipe()
         table, how["list_weight"] = with_list(table, vocabulary, unigram, floors)

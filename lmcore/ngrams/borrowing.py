@@ -17,8 +17,8 @@ from lmcore.ngrams.backoff import BackoffModel
 from lmcore.ngrams.static import Floors
 from lmcore.text.vocabulary import BOS, EOS, SPECIAL
 
-NEIGHBOURS = 30
-_RARE_SHARE = 0.3
+NEIGHBOURS = 60
+_RARE_SHARE = 0.15
 _BEFORE, _AFTER = 100, 20  # the most bigrams that end, and that start, in one new word
 _MOST_BIGRAMS = 2_000_000  # of all the words together
 _LENT = 500  # the most contexts that one known word offers

@@ -114,3 +114,9 @@ def test_a_quantised_trie_stays_one(base, tmp_path, cli):
     assert adapted.model.layout.log10_bits == 8
     assert alone(adapted, "zyx") == pytest.approx(0.001, 1e-4)
     assert "0.5" in adapted
+
+
+def test_borrowed_contexts_take_nothing_from_a_phrase(lines):
+    bigrams = lmcore.train(lines[:200], order=2)
+    adapted = lmcore.adapt(bigrams, words={"a qq rr": 1e-4}, thesaurus="spelling")
+    assert alone(adapted, "a qq rr") == pytest.approx(1e-4, 1e-4)
