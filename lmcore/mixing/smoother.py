@@ -97,9 +97,16 @@ class Mixing(Smoother):
         valid = data.tuning.valid
         return [] if valid is None else [Histories(valid, valid.positions)]
 
-    def word_memory(self, data: Training, base: Model) -> WordMemory | None:
-        """A memory for unknown words, fitted on `data.tuning`, of which `base` is the model."""
-        return self.base.word_memory(data, base) if isinstance(self.base, Mixing) else None
+    def memory_examples(self, data: Training, base: Model) -> Examples | None:
+        """What a memory for unknown words is fitted on. `base` is the model of `data.tuning`.
+
+        It is called with the training data and, unless that gives None, with each fold.
+        """
+        return self.base.memory_examples(data, base) if isinstance(self.base, Mixing) else None
+
+    def word_memory(self, data: Training, examples: list[Examples]) -> WordMemory | None:
+        """The memory for unknown words, from all that `memory_examples` gave."""
+        return self.base.word_memory(data, examples) if isinstance(self.base, Mixing) else None
 
     def fit(self, data: Training) -> GatedMixture:
         """Fit the gate on `data.tuning` and its folds, and build the parts on the whole text."""
@@ -114,8 +121,7 @@ class Mixing(Smoother):
         # A base that comes from a file has its own word ids, and the parts must use them.
         own = data.in_vocabulary(tuned.vocabulary)
         costly = self._costly_parts(own.tuning)
-        gate = self._fit_gate(own, tuned, costly)
-        memory = self.word_memory(own, tuned)
+        gate, memory = self._fit_weights(own, tuned, costly)
         if own.tuning is not own:  # free the tables of the smaller text before building anew
             del tuned
             own.tuning.forget(self.smoothers())
@@ -127,9 +133,12 @@ class Mixing(Smoother):
     def _innermost(self) -> Smoother:
         return self.base._innermost() if isinstance(self.base, Mixing) else self.base
 
-    def _fit_gate(self, data: Training, base: Model, costly: list[Part]) -> Gate:
+    def _fit_weights(
+        self, data: Training, base: Model, costly: list[Part]
+    ) -> tuple[Gate, WordMemory | None]:
         parts = self._added_parts(data.tuning)
         examples = [self._examples(data, [ModelPart(base), *parts])]
+        recalled = [found] if (found := self.memory_examples(data, base)) else []
         if not (parts or costly):
             logger.warning(f"With these options, {self.name} adds nothing to its base.")
         for fold in self._folds(data.tuning) if parts else ():
@@ -137,10 +146,12 @@ class Mixing(Smoother):
                 model = fold.fit(self._innermost())  # it may number the fold's words anew
                 own = fold.in_vocabulary(model.vocabulary)
                 examples.append(self._examples(own, [ModelPart(model), *self._added_parts(own)]))
+                if recalled and (found := self.memory_examples(own, model)):
+                    recalled.append(found)
         examples = [each for each in examples if each.columns() == examples[0].columns()]
         if costly:  # they have seen the text of the folds, so they get no say there
-            found = self._examples(data, costly).evidence
-            examples = [examples[0].beside(found), *(x.beside_silent(found) for x in examples[1:])]
+            more = self._examples(data, costly).evidence
+            examples = [examples[0].beside(more), *(x.beside_silent(more) for x in examples[1:])]
         for each in examples if examples[0].starves_unknown() else ():
             each.cap_unknown()
         total = sum(len(each.checked) for each in examples)
@@ -150,7 +161,7 @@ class Mixing(Smoother):
                 f"{self.name} shows no sure gain on its {total:,} held-out tokens, so it gives "
                 "the probabilities of its base. More text, or more validation text, may help."
             )
-        return gate
+        return gate, self.word_memory(data, recalled) if recalled else None
 
     def _examples(self, data: Training, parts: list[Part]) -> Examples:
         return Examples.of(

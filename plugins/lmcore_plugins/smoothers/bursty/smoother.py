@@ -36,7 +36,7 @@ if TYPE_CHECKING:
 PRIOR_OCCURRENCES = 10
 LEAST_BURSTINESS = 0.05
 MOST_FOLLOWERS = 1024
-NEW_WORD_TOKENS = 100_000  # the most that the gate of the new words is fitted on
+NEW_WORD_TOKENS = 100_000  # the most that each held-out text gives the new words' gate
 NEW_WORD_UNITS = 16
 DISCOUNT = 0.75
 RARE = 1e-4  # a word with this relative frequency gets half the emphasis of the rarest
@@ -144,18 +144,21 @@ class Bursty(Mixing):
         views = super().tuning_histories(data)
         return views + [Histories(cut_short(v.text, data.seed), v.positions) for v in views[:1]]
 
-    def word_memory(self, data: Training, base: Model) -> WordMemory | None:
-        """None if the held-out text has no new words, or too few to show a gain."""
+    def memory_examples(self, data: Training, base: Model) -> Examples | None:
+        """None if the held-out text has no new words."""
         valid = data.tuning.valid
         if not (self.new_words and valid and valid.original and data.vocabulary.listed):
             return None
         if not (valid.original.tokens[valid.tokens == UNK] != UNK).any():
             return None
-        last_words = last_word_features(data.tuning.counts(2))
-        columns = Columns(mapped(base), self.memory, last_words)
+        columns = Columns(mapped(base), self.memory, last_word_features(data.tuning.counts(2)))
         views = self.tuning_histories(data)
-        examples = Examples.of([columns], views, data.vocabulary, NEW_WORD_TOKENS, data.seed)
-        gate = fit_gate([examples], min(self.hidden_units, NEW_WORD_UNITS), data.seed)
+        return Examples.of([columns], views, data.vocabulary, NEW_WORD_TOKENS, data.seed)
+
+    def word_memory(self, data: Training, examples: list[Examples]) -> WordMemory | None:
+        """None if it shows no sure gain."""
+        gate = fit_gate(examples, min(self.hidden_units, NEW_WORD_UNITS), data.seed)
+        last_words = last_word_features(data.tuning.counts(2))
         return NewWords(self.memory, last_words, gate) if gate.trust else None
 
 
