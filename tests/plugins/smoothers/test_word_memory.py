@@ -103,19 +103,16 @@ def test_the_kernels_match_a_plain_version(model, text):
     for i, (at, start) in enumerate(
         zip(histories.positions, histories.document_starts(), strict=True)
     ):
-        first, caches = max(start, at - MEMORY), np.zeros((3, len(text.original.vocabulary)))
+        first, caches = max(start, at - MEMORY), np.zeros((4, len(text.original.vocabulary)))
         unknown = [p for p in range(first, at) if text.tokens[p] == UNK]
         spelt = [p for p in unknown if ids[p] != UNK]
         for p in spelt:
             follows = p > first and ids[p - 1] == ids[at - 1]
-            caches[:, ids[p]] += (
-                (at - p + 50) ** -2.0,
-                1 / (at - p + 1000),
-                follows / (at - p + 1000),
-            )
+            whole, again = 1 / (at - p + 1000), caches[1, ids[p]] > 0
+            caches[:, ids[p]] += (at - p + 50) ** -2.0, whole, whole * follows, whole * again
         totals = caches.sum(axis=1)
         np.testing.assert_allclose(cached[i] * totals, caches[:, asked[i]])
-        assert np.array_equal(found.support[i, 1:4] > 0, totals > 0)
+        assert np.array_equal(found.support[i, 1:5] > 0, totals > 0)
         recurred = len(spelt) - len(set(ids[spelt]))
         assert np.exp(found.features[i, 3]) == pytest.approx(
             (recurred + 0.5) / (len(unknown) + 4), 1e-5

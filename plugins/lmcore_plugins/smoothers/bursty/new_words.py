@@ -33,7 +33,7 @@ from lmcore.toolkit import (
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
 
-SOURCES = ("spelling", "recent new words", "document's new words", "new words after the last word")
+SOURCES = ("spelling", "recent", "whole memory", "after the last word", "used again")
 CACHES = len(SOURCES) - 1
 FEATURES = 11
 LATEST = 16  # unknown words, which show how the document is going now
@@ -60,6 +60,8 @@ class Held(NamedTuple):
     """Their ids in the original text. A literal `<unk>` is counted, but never recalled."""
     before: np.ndarray
     """The word before each, as `_key` gives it."""
+    earlier: np.ndarray
+    """The entry before each with the same spelling, or -1."""
     spans: np.ndarray
     """For each history: its position, its last word, the first entry that it holds, the first
     whose word before it holds too, and the end of its entries."""
@@ -158,7 +160,7 @@ def _key(tokens: np.ndarray, original: np.ndarray, place: int) -> int:
 @kernel
 def _find(
     tokens: np.ndarray, original: np.ndarray, positions: np.ndarray, starts: np.ndarray, reach: int
-) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+) -> tuple[np.ndarray, ...]:
     """The fields of `Held`. The text is read once for all the histories."""
     firsts = np.maximum(starts, positions - reach)
     low, high = (firsts.min(), positions.max()) if len(positions) else (0, 0)
@@ -176,7 +178,7 @@ def _find(
         spans[i, 2] = np.searchsorted(places, firsts[i])
         spans[i, 4] = np.searchsorted(places, position)
         spans[i, 3] = min(np.searchsorted(places, firsts[i] + 1), spans[i, 4])
-    return places, words, before, spans
+    return places, words, before, _earlier(words), spans
 
 
 @kernel
@@ -198,6 +200,7 @@ def _describe(
     places: np.ndarray,
     words: np.ndarray,
     before: np.ndarray,
+    earlier: np.ndarray,
     spans: np.ndarray,
     lengths: np.ndarray,
     last_words: np.ndarray,
@@ -206,7 +209,6 @@ def _describe(
 ) -> None:
     """Fill the support, and the features: how many unknown words there are, how dense they are
     and how often they recurred, overall and lately, and what the last word says of the next."""
-    earlier = _earlier(words)
     for i in range(len(spans)):
         position, last, first, second, end = spans[i]
         spelt = recurred = followed = lately = 0
@@ -232,40 +234,46 @@ def _describe(
         row[6] = np.log1p(followed)
         row[7], row[8] = last < 0, last == BOS
         row[9], row[10] = last_words[max(last, UNK), 0], last_words[max(last, UNK), 1]
-        for k, present in enumerate((True, spelt > 0, spelt > 0, followed > 0)):
+        for k, present in enumerate((True, spelt > 0, spelt > 0, followed > 0, recurred > 0)):
             support[i, k], support[i, CACHES + 1 + k] = present, present * ADDED_SUPPORT
 
 
 @kernel
 def _weigh(
-    places: np.ndarray, words: np.ndarray, before: np.ndarray, span: np.ndarray
+    places: np.ndarray, words: np.ndarray, before: np.ndarray, earlier: np.ndarray, span: np.ndarray
 ) -> np.ndarray:
     """A row for each entry of one history, with its share of each cache."""
     position, last, first, second, end = span
     weights = np.zeros((end - first, CACHES))
-    recent = whole = followed = 1e-300  # an empty cache has shares of 0
+    totals = np.full(CACHES, 1e-300)  # an empty cache has shares of 0
     for j in range(first, end):
         if words[j] != UNK:
             distance = position - places[j]
-            a, b = 1 / (distance + 50) ** 2, 1 / (distance + 1000)
-            c = b * (j >= second and before[j] == last)
-            weights[j - first, 0], weights[j - first, 1], weights[j - first, 2] = a, b, c
-            recent, whole, followed = recent + a, whole + b, followed + c
-    for k, total in enumerate((recent, whole, followed)):
-        weights[:, k] *= 1 / total
+            recent, whole = 1 / (distance + 50) ** 2, 1 / (distance + 1000)
+            follows, again = j >= second and before[j] == last, earlier[j] >= first
+            for k, weight in enumerate((recent, whole, whole * follows, whole * again)):
+                weights[j - first, k] = weight
+                totals[k] += weight
+    for k in range(CACHES):
+        weights[:, k] *= 1 / totals[k]
     return weights
 
 
 @kernel
 def _probabilities(
-    places: np.ndarray, words: np.ndarray, before: np.ndarray, spans: np.ndarray, asked: np.ndarray
+    places: np.ndarray,
+    words: np.ndarray,
+    before: np.ndarray,
+    earlier: np.ndarray,
+    spans: np.ndarray,
+    asked: np.ndarray,
 ) -> np.ndarray:
     """Each cache's probability of the word asked[i] after history i."""
     found = np.zeros((len(spans), CACHES))
     for i in range(len(spans)):
         own = words[spans[i, 2] : spans[i, 4]]
         if asked[i] != UNK and asked[i] in own:
-            weights = _weigh(places, words, before, spans[i])
+            weights = _weigh(places, words, before, earlier, spans[i])
             for j in range(len(own)):
                 if own[j] == asked[i]:
                     found[i] += weights[j]
@@ -274,14 +282,19 @@ def _probabilities(
 
 @kernel
 def _rows(
-    places: np.ndarray, words: np.ndarray, before: np.ndarray, spans: np.ndarray, shares: np.ndarray
+    places: np.ndarray,
+    words: np.ndarray,
+    before: np.ndarray,
+    earlier: np.ndarray,
+    spans: np.ndarray,
+    shares: np.ndarray,
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The caches, mixed by `shares`, as the arrays of a CSR matrix with each word once in a row."""
-    earlier, room = _earlier(words), (spans[:, 4] - spans[:, 2]).sum()
+    room = (spans[:, 4] - spans[:, 2]).sum()
     values, columns = np.zeros(room), np.empty(room, np.int32)
     cells, edges, used = np.empty(len(words), np.int64), np.zeros(len(spans) + 1, np.int32), 0
     for i in range(len(spans)):
-        first, weights = spans[i, 2], _weigh(places, words, before, spans[i])
+        first, weights = spans[i, 2], _weigh(places, words, before, earlier, spans[i])
         for j in range(first, spans[i, 4]):
             if words[j] == UNK:
                 continue
