@@ -11,6 +11,7 @@ import numpy as np
 from lmcore.api.completion import completions, next_words
 from lmcore.api.encoding import cut_history, history_ids, sentence_ids, spell, spellings_of
 from lmcore.api.model_files import save_model
+from lmcore.api.saved_state import model_digest, state_bytes, state_of
 from lmcore.api.scoring import string_scores, text_summary, token_rows
 from lmcore.api.sentence_score import SentenceScorer, sentence_scorer
 from lmcore.api.stepping import State, Stepper, is_state, packed, unpacked
@@ -316,6 +317,18 @@ class LanguageModel(Stored, kind="language-model"):
         """`step` for one token of `vocabulary`, such as a character or a piece. It is not cut."""
         with self._files:
             return self._steps([token := as_line(token)]).token(state, token)
+
+    def state_to_bytes(self, state: State) -> bytes:
+        """A state as plain data, for `state_from_bytes` in this process or another."""
+        with self._files:
+            stepper = self._steps([])
+            return state_bytes(state, stepper, model_digest(stepper, self.recipe))
+
+    def state_from_bytes(self, data: bytes) -> State:
+        """Restore a state, running no code. One that is damaged or another model's is refused."""
+        with self._files:
+            stepper = self._steps([])
+            return state_of(data, stepper, model_digest(stepper, self.recipe))
 
     def _steps(self, words: list[str]) -> Stepper:
         if "<s>" in words:

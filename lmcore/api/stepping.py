@@ -179,6 +179,22 @@ class Stepper:
         spell(text, spellings)
         return Histories(text, text.documents[1:] - 1)
 
+    def fits(self, state: State) -> bool:
+        """Whether a state has the layout, the ids and the spellings that this model's could."""
+        try:
+            (text,), (unread,), _ = (
+                self._opened([state[0]]) if self._starts else ([state[0]], [0], 0)
+            )
+            ids = np.frombuffer(text, np.int32)
+        except (ValueError, IndexError):
+            return False
+        return bool(
+            0 <= unread <= len(ids)
+            and ((ids >= 0) & (ids < len(self.model.vocabulary))).all()
+            and len(state[2]) == np.count_nonzero(ids == UNK) * self._remembers
+            and all(type(word) is str and word and "\n" not in word for word in state[2])
+        )
+
     def _tokens_after(self, move: Move) -> tuple[float, State]:
         """The log10 probability of the ids that a move adds, and the state after them."""
         if self._starts:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from lmcore import Histories
-from lmcore.toolkit import BOS, Evidence, Part, Step, kernel
+from lmcore.toolkit import BOS, Evidence, Part, Step, kernel, unchecked_kernel
 
 from .word_cache import queries
 
@@ -15,6 +15,8 @@ MOST_MATCHES = 256
 HALF_WEIGHT = 50
 """A match this many tokens back counts half as much as one just seen."""
 _LONGEST = 8
+_FEW_HISTORIES = 4  # in one document; for more, linking its tokens is quicker than searching them
+_RUN = 64  # tokens that are compared at once
 
 
 @dataclass(eq=False, repr=False)
@@ -84,27 +86,31 @@ def _match(
     scales: np.ndarray,
     rows: np.ndarray,
 ) -> None:
-    """Walk back through the occurrences of each history's last word, by links kept in a ring.
+    """Walk back through the occurrences of each history's last word.
+
+    They are found by links kept in a ring, or by a search if the document has few histories.
 
     The results, for each length matched: the weight of the word asked for, the weight of all
     matches, their number, and the weight of those that agree with the latest one.
     """
     ring, longest = len(links) - 1, results.shape[2]
     newest = np.empty(longest, np.int64)
-    linked = 0
-    for i in order:
+    linked, places = 0, np.empty(MOST_MATCHES, np.int64)
+    for rank, i in enumerate(order):
         end = positions[i]
         oldest, last = max(starts[i], end - memory), end - 1 - gap
-        for j in range(max(linked, oldest), end):
-            links[j & ring], latest[tokens[j]] = latest[tokens[j]] - 1, j + 1
-        linked = end
         if last < oldest:
             continue
-        j = last
-        for _ in range(MOST_MATCHES):
-            j = links[j & ring]
-            if j < oldest:
-                break
+        ahead = rank + _FEW_HISTORIES
+        if linked > oldest or (ahead < len(order) and starts[order[ahead]] == starts[i]):
+            for j in range(max(linked, oldest), end):
+                links[j & ring], latest[tokens[j]] = latest[tokens[j]] - 1, j + 1
+            linked, count, j = end, 0, links[last & ring]
+            while j >= oldest and count < MOST_MATCHES:
+                places[count], count, j = j, count + 1, links[j & ring]
+        else:
+            count = _search(tokens[oldest:last], tokens[last], oldest, places)
+        for j in places[:count]:
             word, weight = tokens[j + 1 + gap], HALF_WEIGHT / (HALF_WEIGHT + last - j)
             if word == BOS:
                 continue
@@ -119,3 +125,20 @@ def _match(
                 results[3, i, k] += weight * (word == newest[k])
                 if len(rows):
                     rows[i, word] += scales[i, k] * weight
+
+
+@unchecked_kernel
+def _search(tokens: np.ndarray, word: int, first: int, places: np.ndarray) -> int:
+    """Fill `places` with where the word is, the latest first, from `first` on. Gives how many."""
+    count = 0
+    for stop in range(len(tokens), 0, -_RUN):
+        start, present = max(stop - _RUN, 0), False
+        run = tokens[start:stop]
+        for j in range(len(run)):
+            present |= run[j] == word
+        for j in range(len(run) * present - 1, -1, -1):
+            if run[j] == word:
+                if count == len(places):
+                    return count
+                places[count], count = first + start + j, count + 1
+    return count

@@ -2,7 +2,7 @@
 
 The decay is a staircase, so moving on by one token changes the cache only at each step's edge.
 All weights are whole numbers and their sums stay below 2^53: the cache is exact, however it was
-brought to a position.
+brought to a position. So it is kept between calls, and moved to the next history by its changes.
 """
 
 from collections.abc import Callable
@@ -12,9 +12,10 @@ from typing import Self
 import numpy as np
 
 from lmcore import Histories
-from lmcore.toolkit import Evidence, Part, Sparse, Step, Stored, kernel, require
+from lmcore.toolkit import Evidence, Part, Sparse, Step, Stored, kernel, require, unchecked_kernel
 
 DECAY_UNIT, RAISE_UNIT, EMPHASIS_UNIT = 2**12, 2**16, 2**12
+_MOST_SHIFT, _PROBE = 32, 16  # tokens, in lining up two histories
 
 
 @dataclass(eq=False, repr=False)
@@ -74,6 +75,7 @@ class WordCache(Part, kind="word-cache"):
         if not len(self.steps) or np.diff(self.steps[:, 0], prepend=0).min() <= 0:
             raise ValueError("a cache's steps lie at rising distances")
         self.reach = int(self.steps[-1, 0])
+        self._idle: list[tuple[np.ndarray, ...]] = []  # some tokens, and their mass and sums
 
     def evidence(self, histories: Histories, words: np.ndarray) -> Evidence:
         found, totals = self._sweep(histories, words, np.empty((0, 0)), np.empty((0, 0)))
@@ -95,9 +97,15 @@ class WordCache(Part, kind="word-cache"):
         self, histories: Histories, words: np.ndarray, weights: np.ndarray, rows: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray]:
         found, totals = np.zeros((2, len(histories), len(self.names)))
-        state = np.zeros(len(self.emphasis)), np.zeros(len(self.names) - 1)
+        try:
+            held, *state = self._idle.pop()  # so that no other thread uses it meanwhile
+        except IndexError:
+            held = np.empty(0, np.int32)
+            state = [np.zeros(len(self.emphasis)), np.zeros(len(self.names) - 1)]
         tables = self.steps, self.raises.arrays(), self.emphasis, self.followers.arrays()
-        _sweep(*queries(histories, words), *tables, *state, found, totals, weights, rows)
+        results = found, totals, weights, rows
+        held = _sweep(*queries(histories, words), *tables, held, *state, *results)
+        self._idle.append((held.copy(), *state))
         return found, totals
 
     def reasons(self, history: Histories, word: int, column: int, weight: float) -> list[Step]:
@@ -138,23 +146,27 @@ def _sweep(
     raises: tuple[np.ndarray, np.ndarray, np.ndarray],
     emphasis: np.ndarray,
     followers: tuple[np.ndarray, np.ndarray, np.ndarray],
+    held: np.ndarray,
     mass: np.ndarray,
     sums: np.ndarray,
     found: np.ndarray,
     totals: np.ndarray,
     weights: np.ndarray,
     rows: np.ndarray,
-) -> None:
-    """Find each word's unnormalised probabilities and their totals, and add to `rows` if any."""
+) -> np.ndarray:
+    """Find each word's unnormalised probabilities and their totals, and add to `rows` if any.
+
+    `mass` and `sums` are the cache of the tokens `held`, and end as that of the tokens returned.
+    """
     bounds, following, ratios = followers
     memory, last = steps[len(steps) - 1, 0], len(sums)
-    start = at = 0  # the cache is that of tokens[start:at]
+    start = at = -1  # the cache is that of tokens[start:at]
     for i in order:
         end = positions[i]
-        if starts[i] != start or (end - at) * len(steps) > 2 * memory:  # cheaper to begin again
-            _fill(tokens, start, at, -1, steps, raises, emphasis, mass, sums)
+        window = tokens[max(starts[i], end - memory) : end]
+        if starts[i] != start or (end - at) * len(steps) > 2 * memory:
             start = starts[i]
-            _fill(tokens, start, end, 1, steps, raises, emphasis, mass, sums)
+            _change(held, window, steps, raises, emphasis, mass, sums)
         else:
             _add(tokens, at, end, steps[0, 1], raises, emphasis, mass, sums)
             for k in range(len(steps)):
@@ -163,7 +175,7 @@ def _sweep(
                     break
                 drop = (steps[k + 1, 1] if k + 1 < len(steps) else 0) - steps[k, 1]
                 _add(tokens, max(at - edge, start), end - edge, drop, raises, emphasis, mass, sums)
-        at = end
+        at, held = end, window
         if end == start:
             continue
         word, before = words[i], tokens[end - 1]
@@ -186,26 +198,64 @@ def _sweep(
                 scale = weights[i, last] / total
                 for entry in range(bounds[before], bounds[before + 1]):
                     rows[i, following[entry]] += scale * mass[following[entry]] * ratios[entry]
+    return held
 
 
 @kernel
-def _fill(
-    tokens: np.ndarray,
-    start: int,
-    end: int,
-    sign: int,
+def _change(
+    old: np.ndarray,
+    new: np.ndarray,
     steps: np.ndarray,
     raises: tuple[np.ndarray, np.ndarray, np.ndarray],
     emphasis: np.ndarray,
     mass: np.ndarray,
     sums: np.ndarray,
 ) -> None:
-    """Add the whole cache of tokens[start:end], or take it away."""
-    near = end
+    """Turn the cache of some tokens into that of any others. It is quick if only their ends differ.
+
+    The old tokens recede until they line up with the new. Then each step that differs is replaced.
+    """
+    shift, sign = _shift(old, new), 1
+    if shift > _MOST_SHIFT:
+        shift = 0
+        if 8 * len(old) > len(mass):  # quicker than taking the tokens away
+            old, mass[:], sums[:] = old[:0], 0, 0
+    if shift < 0:  # going back takes away what going forward adds
+        old, new, shift, sign = new, old, -shift, -1
+    old_end, new_end, near = len(old) + shift, len(new), 0
     for k in range(len(steps)):
-        far = max(end - steps[k, 0], start)
-        _add(tokens, far, near, sign * steps[k, 1], raises, emphasis, mass, sums)
+        far, height = steps[k, 0], sign * steps[k, 1]
+        drop = height - (sign * steps[k + 1, 1] if k + 1 < len(steps) else 0)
+        crossing = old[max(len(old) - far, 0) : max(old_end - far, 0)]
+        _add(crossing, 0, len(crossing), -drop, raises, emphasis, mass, sums)
+        was = old[max(old_end - far, 0) : max(old_end - near, 0)]
+        now = new[max(new_end - far, 0) : max(new_end - near, 0)]
+        if not _same(was, now):
+            _add(was, 0, len(was), -height, raises, emphasis, mass, sums)
+            _add(now, 0, len(now), height, raises, emphasis, mass, sums)
         near = far
+
+
+@kernel
+def _shift(old: np.ndarray, new: np.ndarray) -> int:
+    """How much further back the middle of `old` lies in `new`, or over `_MOST_SHIFT` if nowhere."""
+    back = min(len(old), len(new)) // 2
+    if back >= _MOST_SHIFT + _PROBE:
+        probe = old[len(old) - back :][:_PROBE]
+        for size in range(_MOST_SHIFT + 1):
+            for shift in (size, -size):
+                if _same(probe, new[len(new) - back - shift :][:_PROBE]):
+                    return shift
+    return _MOST_SHIFT + 1
+
+
+@unchecked_kernel
+def _same(first: np.ndarray, second: np.ndarray) -> bool:
+    """It has no early exit, so that the processor compares many tokens at once."""
+    differences = np.int32(0)
+    for j in range(min(len(first), len(second))):
+        differences = np.int32(differences | (first[j] ^ second[j]))
+    return len(first) == len(second) and not differences
 
 
 @kernel
