@@ -31,6 +31,8 @@ def main(model: str, text: str) -> None:
     }
     print("microseconds at word", *PLACES, sep="\t")
     for name, call in calls.items():
+        for state in states:  # the first calls load kernels and build the speller
+            call(state, "zxqv")
         times: list[list[float]] = [[] for _ in PLACES]
         for _ in range(5):  # in turns, so that other load on the machine slows all places alike
             for place, state, found in zip(PLACES, states, times, strict=True):

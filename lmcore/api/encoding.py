@@ -1,16 +1,18 @@
 """The ids that a model sees for one string: a sentence, part of one, or a history."""
 
+import threading
 from collections.abc import Sequence
 
 import numpy as np
 
 from lmcore.text.corpus import Corpus
-from lmcore.text.lexicon import Lexicon
 from lmcore.text.preprocess import Preprocessor
 from lmcore.text.reader import corpus_of_strings, encode_one, short_line_words
 from lmcore.text.vocabulary import BOS, EOS, SPECIAL, UNK, Vocabulary
 
 CAPITALISED = "Xx"  # stands for a word that could open a sentence
+_NEAR = 4  # words, by which one state's spellings usually differ from the next one's at either end
+_SPARE_WORDS = 1024
 
 Spellings = tuple[str, ...]
 """How each `<unk>` among some ids was written, in their order."""
@@ -36,12 +38,48 @@ def spellings_of(line: str, preprocessor: Preprocessor, vocabulary: Vocabulary) 
     return tuple(map(text.vocabulary.words.__getitem__, unknown.tolist()))
 
 
-def spell(text: Corpus, spellings: Sequence[str]) -> None:
-    """Give a text the `original` of its unknown words. The known words are left out of it."""
-    if spellings:
-        lexicon, tokens = Lexicon("\n".join(SPECIAL).encode()), np.zeros_like(text.tokens)
-        tokens[text.tokens == UNK] = lexicon.add("\n".join(spellings).encode())
-        text.original = Corpus(Vocabulary(lexicon.spelling()), tokens, text.documents)
+class Originals:
+    """Gives texts the `original` of their unknown words. The known words are left out of it.
+
+    The states of a document have nearly the same spellings, so their ids are kept between calls.
+    """
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._forget()
+
+    def _forget(self) -> None:
+        self._index = {word: number for number, word in enumerate(SPECIAL)}
+        self._vocabulary = Vocabulary.of([])
+        self._last: tuple[Spellings, np.ndarray] = (), np.empty(0, np.int32)
+
+    def add(self, text: Corpus, spellings: Sequence[Spellings]) -> None:
+        """`spellings` has those of each document."""
+        if not any(spellings):
+            return
+        with self._lock:
+            if len(self._index) > 2 * max(map(len, spellings)) + _SPARE_WORDS:
+                self._forget()
+            ids = np.concatenate(list(map(self._ids, spellings)))
+            if len(self._index) > len(self._vocabulary):
+                words = "\n".join(self._index).encode(errors="replace")
+                self._vocabulary = Vocabulary(np.frombuffer(words, np.uint8))
+            vocabulary = self._vocabulary
+        tokens = np.zeros(len(text.tokens), np.int32)
+        tokens[(text.tokens == UNK).nonzero()] = ids
+        text.original = Corpus(vocabulary, tokens, text.documents)
+
+    def _ids(self, words: Spellings) -> np.ndarray:
+        (last, ids), index = self._last, self._index
+        if words is last:
+            return ids
+        count = max(min(len(last), len(words)) - _NEAR, 0)
+        starts = (i for i in range(_NEAR + 1) if last[i : i + 1] == words[:1])
+        start = next((i for i in starts if last[i : i + count] == words[:count]), None)
+        same = ids[:0] if start is None else ids[start : start + count]
+        rest = [index.setdefault(word, len(index)) for word in words[len(same) :]]
+        self._last = words, np.concatenate([same, np.array(rest, np.int32)])
+        return self._last[1]
 
 
 def history_ids(

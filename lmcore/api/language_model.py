@@ -9,7 +9,7 @@ from typing import Any, Literal, NamedTuple, overload
 import numpy as np
 
 from lmcore.api.completion import completions, next_words
-from lmcore.api.encoding import cut_history, history_ids, sentence_ids, spell, spellings_of
+from lmcore.api.encoding import Originals, cut_history, history_ids, sentence_ids, spellings_of
 from lmcore.api.model_files import save_model
 from lmcore.api.saved_state import model_digest, state_bytes, state_of
 from lmcore.api.scoring import string_scores, text_summary, token_rows
@@ -144,7 +144,7 @@ class LanguageModel(Stored, kind="language-model"):
         if spelt:
             with self._files:
                 text = self._watched(line := as_line(sentence), bos, eos)
-                spell(text, spellings_of(line, self.preprocessor, text.vocabulary))
+                Originals().add(text, [spellings_of(line, self.preprocessor, text.vocabulary)])
                 log10 = self.model.score(text)[text.positions]
                 return float(spelt_log10(self.model, Histories(text, text.positions), log10).sum())
         if not self._scorer:
@@ -371,7 +371,8 @@ class LanguageModel(Stored, kind="language-model"):
         ids, line = cut_history(line, self.preprocessor, known, bos)
         history = Histories.of(known, [ids])
         if self.model.remembers_words:
-            spell(history.text, spellings_of(line, self.preprocessor, known)[: ids.count(UNK)])
+            spellings = spellings_of(line, self.preprocessor, known)[: ids.count(UNK)]
+            Originals().add(history.text, [spellings])
         return history
 
     def sample(

@@ -8,7 +8,7 @@ the new word, and scores the difference.
 
 import math
 from array import array
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import cached_property
 from itertools import chain
 from operator import add
@@ -16,7 +16,7 @@ from typing import NamedTuple, TypeGuard
 
 import numpy as np
 
-from lmcore.api.encoding import CAPITALISED, Spellings, sentence_ids, spell, spellings_of
+from lmcore.api.encoding import CAPITALISED, Originals, Spellings, sentence_ids, spellings_of
 from lmcore.base.errors import InputError
 from lmcore.model import PAD, Histories, Model, probabilities_of
 from lmcore.ngrams.backoff import BackingOff
@@ -80,7 +80,7 @@ def unpacked(ids: bytes) -> list[int]:
     return array("i", ids).tolist()
 
 
-_BOS, _EOS, _PAD = map(packed, (BOS, EOS, PAD))
+_BOS, _EOS, _PAD, _UNK = map(packed, (BOS, EOS, PAD, UNK))
 
 
 class Stepper:
@@ -101,6 +101,7 @@ class Stepper:
         )
         self._spellings = Memo(lambda text: spellings_of(text, preprocessor, model.vocabulary))
         self._costs = {"<unk>": 0.0}
+        self._originals = Originals()
         self._remembers = model.remembers_words
         self._marks_spaces = preprocessor.tokenizer in ("char", "sentencepiece")
         self._looks_ahead = preprocessor.sentences or preprocessor.tokenizer == "nltk"
@@ -138,7 +139,7 @@ class Stepper:
         self, states: Sequence[State], words: Sequence[str], spelt: bool = False
     ) -> tuple[np.ndarray, list[State], bytes]:
         """`word` for each state and its word, with one call of the model."""
-        if not (self._has_tail or self._starts or self._remembers):
+        if not (self._has_tail or self._starts or self._uses_document or self._remembers):
             added = list(map(self._ids.__getitem__, words))
             texts = list(map(add, [state[0] for state in states], added))
             new = list(map(self._spellings.__getitem__, words)) if spelt else None
@@ -176,7 +177,7 @@ class Stepper:
                 ids = move.history + move.added.removesuffix(self._ids[CAPITALISED])
                 spellings = move.new[: len(move.new) - len(self._spellings[CAPITALISED])]
         text = self._read([ids], _EOS)[0]
-        spell(text, spellings)
+        self._originals.add(text, [spellings])
         return Histories(text, text.documents[1:] - 1)
 
     def fits(self, state: State) -> bool:
@@ -228,7 +229,14 @@ class Stepper:
         added, new = [x.added for x in moves], [x.new for x in moves] if spelt else None
         if not self._starts:
             texts = [move.history + move.added for move in moves]
-            scores, orders, _ = self._score_many(self._joined(texts), added, new)
+            firsts: Iterable[int] = range(len(moves))
+            owners = None
+            if self._uses_document and len(moves) > 1:
+                firsts, owners = np.unique(_first_alike(moves), return_inverse=True)
+            text = self._joined([texts[i] for i in firsts])
+            scores, orders, _ = self._score_many(
+                text, added, new and [new[i] for i in firsts], owners
+            )
             return scores, list(map(self._state, texts, orders, moves))
 
         text, texts, unread, states = self._read([x.history + x.added for x in moves])
@@ -286,32 +294,39 @@ class Stepper:
         return Corpus(self.model.vocabulary, tokens, np.append(0, np.cumsum(sizes + 1)))
 
     def _score_many(
-        self, text: Corpus, added: Sequence[bytes], spellings: Sequence[Spellings] | None
+        self,
+        text: Corpus,
+        added: Sequence[bytes],
+        spellings: Sequence[Spellings] | None,
+        owners: np.ndarray | None = None,
     ) -> tuple[np.ndarray, list[int], np.ndarray]:
         """For `_joined` texts that end in `added`: the log10 probability of those ids, the order
         that the last id matches, and whether some are added and the sentence goes on.
 
         With the `spellings` of each text, as in `Move.new`, the probabilities are spelt ones.
+        `owners` gives the text of each of `added`, if some share one as in `_first_alike`.
         """
         model, tokens, gaps = self.model, text.tokens, text.documents[1:] - 1
+        gaps = gaps if owners is None else gaps[owners]
         counts = np.fromiter(map(len, added), np.int64) // _ID
         rows = np.arange(len(added)).repeat(counts)
         places = np.arange(len(rows)) + (gaps - counts.cumsum())[rows]
-        scored = model.scored(text)[places]
-        rows, places = rows[scored], places[scored]
+        words = np.frombuffer(b"".join(added), np.int32)
+        scored = model.scored(Corpus(text.vocabulary, words, np.array([0, len(words)])))
+        rows, places, words = rows[scored], places[scored], words[scored]
         if isinstance(model, BackingOff):
             scores, orders = model.score_tokens(tokens)
             scores, matched = scores[places], orders[gaps - 1].tolist()
         else:
-            each = probabilities_of(model, Histories(text, places), tokens[places])
+            each = probabilities_of(model, Histories(text, places), words)
             with np.errstate(divide="ignore"):
                 scores, matched = np.log10(each), [0] * len(added)
         if spellings is not None:
             if self._remembers:
-                spell(text, list(chain.from_iterable(spellings)))
+                self._originals.add(text, spellings)
             scores = spelt_log10(model, Histories(text, places), scores.astype(np.float64))
             if not self._remembers:  # the text has no original, so the spelling is yet to be paid
-                scores[tokens[places] == UNK] += self._spelling_log10(spellings)
+                scores[words == UNK] += self._spelling_log10(spellings)
         sums = np.bincount(rows, scores, len(added)).astype(np.float64, copy=False)
         return sums, matched, (counts > 0) & (tokens[gaps - 1] != EOS)
 
@@ -381,6 +396,21 @@ class Stepper:
     @cached_property
     def _joins_words(self) -> bool:
         return any(SPACE in token.strip(SPACE) for token in self.model.vocabulary)
+
+
+def _first_alike(moves: Sequence[Move]) -> list[int]:
+    """For each move, the first that can stand for it in a text, so that a document is read once.
+
+    Those that add one known token to the same state can: a model is given the token apart from
+    the text, and spelling scales all known words alike.
+    """
+    first: dict[tuple[int, int], int] = {}
+    return [
+        first.setdefault((id(move.history), id(move.new)), i)
+        if len(move.added) == _ID and move.added != _UNK
+        else i
+        for i, move in enumerate(moves)
+    ]
 
 
 def _undoing(move: Move) -> Move:
