@@ -18,7 +18,7 @@ def model_digest(stepper: Stepper, recipe: dict[str, Any]) -> str:
     """Names a model by its words, its text settings and how it was made, wherever its file is."""
     model = stepper.model
     layout = [(start.dtype.str, start.shape) for start in (x.start(1) for x in model.stateful())]
-    facts = [model.order, model.reach, model.remembers_words, layout, recipe]
+    facts: list[Any] = [model.order, model.reach, model.remembers_words, layout, recipe]
     facts += [model.vocabulary.text, stepper.preprocessor.stored_fields()]
 
     def plain(value: object) -> str:

@@ -31,6 +31,7 @@ from lmcore.text.vocabulary import BOS, EOS, UNK
 _TAIL_WORDS, _TAIL_CHARACTERS = 3, 80  # more than the rules for sentence ends read
 _ANY_WORD = "a"
 _BY_TOKEN = "Use step_token, on the tokens of lm.vocabulary, or score the whole sentence."
+_FOREIGN = "a state belongs to another model: it holds words that this one lacks"
 _ID = 4  # bytes
 _MOST_COSTS = 250_000
 
@@ -130,7 +131,12 @@ class Stepper:
         move = self._move(state, word)
         if not (move.added or move.undone):
             return 0.0, state, b""
-        score, after = self._tokens_after(move)
+        try:
+            score, after = self._tokens_after(move)
+        except IndexError:  # to check each state beforehand would slow every step
+            if self.fits(state):
+                raise
+            raise InputError(_FOREIGN) from None
         if move.undone and math.isfinite(counted := self._tokens_after(_undoing(move))[0]):
             score -= counted
         return score, after, move.added
@@ -290,6 +296,8 @@ class Stepper:
         """Each text as a document, with a gap after it."""
         gap = gap or (_PAD if self._backs_off else _EOS)
         tokens = np.frombuffer(bytearray(gap).join([*texts, b""]), np.int32)
+        if tokens.max() >= len(self.model.vocabulary):
+            raise InputError(_FOREIGN)
         sizes = np.fromiter(map(len, texts), np.int64) // _ID
         return Corpus(self.model.vocabulary, tokens, np.append(0, np.cumsum(sizes + 1)))
 

@@ -11,10 +11,19 @@ from lmcore.api.stepping import packed
 from lmcore.testing import toy_sentences
 
 
+def trained(memory, **options):
+    """Each run of 20 sentences has names of its own, so the model learns to remember them."""
+    draw, lines = random.Random(0), toy_sentences(600)
+    lines = [f"{line} name{i // 20}x{draw.randrange(3)}" for i, line in enumerate(lines)]
+    smoother = {"use": "bursty", "memory": memory, "folds": 0}
+    lm = lmcore.train(lines[:400], smoother=smoother, valid=lines[400:], **options)
+    assert lm.model.remembers_words
+    return lm
+
+
 @pytest.fixture(scope="module")
 def lm():
-    smoother = {"use": "bursty", "memory": 200}
-    return lmcore.train(toy_sentences(300), smoother=smoother, tokenizer="en", sentences=True)
+    return trained(200, tokenizer="en", sentences=True)
 
 
 def document(sentences):
@@ -51,7 +60,7 @@ def test_a_score_does_not_depend_on_the_calls_before_it(lm):
 
 
 def test_candidates_that_share_a_state_score_as_they_do_alone():
-    lm = lmcore.train(toy_sentences(300), smoother="bursty")
+    lm = trained(16384)
     states = states_of(lm, document(20))[1][-3:]
     pairs = [(s, w) for s in states for w in ["d0", "Zork", "n0", "</s>", "d0 Blé", "", "other"]]
     scores, after = lm.step_many(*zip(*pairs, strict=True), spelt=True)
@@ -76,6 +85,13 @@ def test_a_state_is_restored_by_the_saved_model_and_by_no_other(lm, tmp_path):
     for other in lmcore.train(toy_sentences(300)), lmcore.load(tmp_path / "m.lm", lowercase=True):
         with pytest.raises(lmcore.InputError, match="another model"):
             other.state_from_bytes(data)
+
+
+def test_a_state_with_ids_that_the_model_lacks_is_refused(lm):
+    state = packed(1, 10**6), "", ()
+    for call in lm.predict, lambda s: lm.step(s, "d0"), lambda s: lm.step_many([s], ["d0"]):
+        with pytest.raises(lmcore.InputError, match="another model"):
+            call(state)
 
 
 def test_a_damaged_state_is_refused(lm):

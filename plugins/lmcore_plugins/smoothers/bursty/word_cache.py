@@ -98,14 +98,14 @@ class WordCache(Part, kind="word-cache"):
     ) -> tuple[np.ndarray, np.ndarray]:
         found, totals = np.zeros((2, len(histories), len(self.names)))
         try:
-            held, *state = self._idle.pop()  # so that no other thread uses it meanwhile
+            held, mass, sums = self._idle.pop()  # so that no other thread uses it meanwhile
         except IndexError:
             held = np.empty(0, np.int32)
-            state = [np.zeros(len(self.emphasis)), np.zeros(len(self.names) - 1)]
+            mass, sums = np.zeros(len(self.emphasis)), np.zeros(len(self.names) - 1)
         tables = self.steps, self.raises.arrays(), self.emphasis, self.followers.arrays()
         results = found, totals, weights, rows
-        held = _sweep(*queries(histories, words), *tables, held, *state, *results)
-        self._idle.append((held.copy(), *state))
+        held = _sweep(*queries(histories, words), *tables, held, mass, sums, *results)
+        self._idle.append((held.copy(), mass, sums))
         return found, totals
 
     def reasons(self, history: Histories, word: int, column: int, weight: float) -> list[Step]:
