@@ -10,7 +10,7 @@ import numpy as np
 
 from lmcore.base.errors import InputError
 from lmcore.components.unknown_words import TextModel
-from lmcore.formats.kenlm.layout import MOST_BITS
+from lmcore.formats.kenlm.layout import EXACT_BITS, MOST_BITS
 from lmcore.formats.kenlm.model import KenLMBinary
 from lmcore.formats.markers import Markers
 from lmcore.model import Model
@@ -142,8 +142,12 @@ def format_to_write(
         return kind
     if kind is not Kind.KENLM:
         raise InputError(f"--quantize makes a KenLM trie: end {path} in .bin, .binary or .klm")
-    if not isinstance(quantize, int | np.integer) or not 2 <= quantize <= MOST_BITS:
-        raise InputError(f"--quantize takes from 2 to {MOST_BITS} bits, such as 8, not {quantize}")
+    allowed = *range(2, MOST_BITS + 1), EXACT_BITS
+    if not isinstance(quantize, int | np.integer) or quantize not in allowed:
+        raise InputError(
+            f"--quantize takes from 2 to {MOST_BITS} bits, such as 8, or {EXACT_BITS} for exact "
+            f"values, not {quantize}"
+        )
     return kind
 
 

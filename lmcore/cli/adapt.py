@@ -67,9 +67,10 @@ def adapt(
 ) -> None:
     """Add text, words or phrases to a back-off model.
 
-    A quantised trie that is saved as NAME.bin keeps its number of bits.
+    A KenLM trie that is saved as NAME.bin stays a trie, with the same number of bits.
     """
     from lmcore.api.adding import adapt_with_report, check_adapt
+    from lmcore.formats.kenlm.layout import EXACT_BITS
     from lmcore.formats.kenlm.model import KenLMBinary
     from lmcore.workbench.loading import choose_source
 
@@ -82,8 +83,9 @@ def adapt(
     kind = flags.format_to_write(save, quantize, [*read, *(source.paths() if source else [])])
     with showing_progress():
         lm = flags.load_to_save(model)
-        if kind is Kind.KENLM and isinstance(lm.model, KenLMBinary) and lm.model.layout.quantized:
-            quantize = quantize or max(lm.model.layout.log10_bits, lm.model.layout.backoff_bits)
+        if kind is Kind.KENLM and isinstance(lm.model, KenLMBinary) and not quantize:
+            old = lm.model.layout  # a trie's, since a probing file is refused below
+            quantize = max(old.log10_bits, old.backoff_bits) if old.quantized else EXACT_BITS
         adapted, report, text = adapt_with_report(
             lm, texts or None, words, source, valid or None, weight, seed, reading
         )

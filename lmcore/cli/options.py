@@ -11,7 +11,9 @@ from lmcore.base.errors import InputError
 ModelFile = Annotated[Path, Argument(metavar="MODEL", help="A .lm, ARPA or KenLM binary file.")]
 Quantize = Annotated[
     int | None,
-    Option(metavar="BITS", help="For NAME.bin: KenLM's compressed trie, at 8 bits, say."),
+    Option(
+        metavar="BITS", help="For NAME.bin: KenLM's compressed trie, at 8 bits, say. 32 is exact."
+    ),
 ]
 Texts = Annotated[
     list[Path], Argument(metavar="TEXT...", help="Files, folders or globs; - is standard input.")

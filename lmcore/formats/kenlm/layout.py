@@ -22,6 +22,8 @@ PROBING, REST_PROBING, TRIE, QUANTIZED_TRIE, ARRAY_TRIE, QUANTIZED_ARRAY_TRIE = 
 USUAL_ORDER = 6
 """The highest order that KenLM loads, unless it was compiled for more."""
 MOST_BITS = 25
+EXACT_BITS = 32
+"""The number of bits that asks for a trie of plain floats."""
 QUANTIZER_VERSION = 2
 CUT_SHORT = "it is cut short"
 

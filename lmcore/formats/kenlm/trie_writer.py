@@ -1,11 +1,11 @@
-"""Writing a quantised trie with compressed pointers.
+"""Writing a trie with compressed pointers.
 
-Its values are the means of bins of equal counts (Federico and Bertoldi, 2006), as in
+Quantised values are the means of bins of equal counts (Federico and Bertoldi, 2006), as in
 `build_binary`, so the two files have the same perplexity. Centres of least squared error would keep
 the sums nearer to 1, but raise the perplexity by up to 0.3% at 8 bits and 3% at 4.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 
 import numpy as np
@@ -34,8 +34,9 @@ def trie_arrays(
     """Arrays, each after its place in the file. `words` has our id for each id of the file."""
     size = len(words)
     yield layout.hashes, np.append(np.uint64(size - 1), hashes[words[1:]])
-    bits = [QUANTIZER_VERSION, layout.log10_bits, layout.backoff_bits]
-    yield layout.ngrams, np.array(bits, np.uint8)
+    if layout.quantized:
+        bits = [QUANTIZER_VERSION, layout.log10_bits, layout.backoff_bits]
+        yield layout.ngrams, np.array(bits, np.uint8)
 
     starts = _starts(orders, 1, words)
     unigrams = np.zeros(size + 1, _UNIGRAM)
@@ -53,8 +54,9 @@ def trie_arrays(
         firsts = orders.from_contexts(n, firsts)
         ngrams, keys = _sorted(orders, orders.at(entries, orders.suffixes[n]), firsts, starts)
         fields = [(0, keys)]
-        for place, table, codes in _quantized(orders, n, level):
-            yield table
+        for place, table, codes in _encoded(orders, n, level):
+            if table:
+                yield table
             fields.append((place, orders.at(codes, ngrams)))
         if n < orders.order:
             entries, starts = _inverse(orders, ngrams), _starts(orders, n, ngrams)
@@ -66,18 +68,25 @@ def trie_arrays(
         end = (level.start + (level.slots + 1) * level.width + 7) // 8 + 8
 
 
-def _quantized(orders: Orders, n: int, level: Level) -> Iterator[tuple[int, Placed, Column]]:
-    """For probabilities and then any weights: their place in an entry, their table and codes."""
+def _encoded(orders: Orders, n: int, level: Level) -> Iterator[tuple[int, Placed | None, Column]]:
+    """For probabilities and then any weights: their place in an entry, any table, and codes."""
     for read, place, bits, table, zeros in (
         (orders.log10, level.log10, level.log10_bits, level.log10_table, _ZEROS[:0]),
         (orders.backoff, level.backoff, level.backoff_bits, level.backoff_table, _ZEROS),
     ):
-        if bits:
+        if table:
             values = orders.column(level.slots, np.float32, partial(read, n))
             chosen = centres(values, (1 << bits) - len(zeros), without_zero=len(zeros) > 0)
             encode = partial(_codes, values, (chosen[1:] + chosen[:-1]) / 2, len(zeros))
             codes = orders.column(level.slots, np.uint32, encode)
             yield place, (table // 8, np.append(zeros, chosen)), codes
+        elif bits:
+            yield place, None, orders.column(level.slots, np.uint32, partial(_plain, read, n, bits))
+
+
+def _plain(read: Callable[[int, slice], np.ndarray], n: int, bits: int, span: slice) -> np.ndarray:
+    """The low `bits` bits of each float. A probability's 31 leave out its sign."""
+    return read(n, span).view(np.uint32) & np.uint32((1 << bits) - 1)
 
 
 def _codes(values: Column, borders: np.ndarray, zeros: int, span: slice) -> np.ndarray:

@@ -8,6 +8,8 @@ from lmcore.base.errors import InputError
 from lmcore.base.progress import progress
 from lmcore.formats.arpa.spellings import in_written_forms
 from lmcore.formats.kenlm.layout import (
+    ARRAY_TRIE,
+    EXACT_BITS,
     PROBING,
     QUANTIZED_ARRAY_TRIE,
     USUAL_ORDER,
@@ -36,7 +38,7 @@ def write_kenlm(
     workspace: Workspace | None = None,
     markers: Markers | None = None,
 ) -> None:
-    """Write a probing file, or a trie whose values are quantised to `bits` bits.
+    """Write a probing file, or a trie whose values have `bits` bits.
 
     It stays within the memory bound of `workspace`, in which the table may lie on disk.
     """
@@ -63,7 +65,8 @@ def write_kenlm(
         layout = Layout(PROBING, counts)
         arrays = probing_arrays(orders, layout, hashes)
     else:
-        layout = Layout(QUANTIZED_ARRAY_TRIE, counts, 1.5, bits, bits, most_high_bits=64)
+        variant = ARRAY_TRIE if bits == EXACT_BITS else QUANTIZED_ARRAY_TRIE
+        layout = Layout(variant, counts, 1.5, bits, bits, most_high_bits=64)
         words[1:] = words[1:][hashes[words[1:]].argsort()]  # <unk> stays first
         arrays = trie_arrays(orders, layout, hashes, words)
     lengths = np.diff(starts)[words]

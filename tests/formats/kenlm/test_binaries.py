@@ -111,7 +111,7 @@ def test_words_in_another_encoding(tmp_path, caplog):
     assert "âgé" in pickle.loads(pickle.dumps(lmcore.load(path, encoding="latin-1")))
 
 
-@pytest.mark.parametrize("bits", [None, 12])
+@pytest.mark.parametrize("bits", [None, 12, 32])
 @pytest.mark.parametrize(("order", "unknown"), [(2, True), (3, False), (5, True)])
 def test_imported_models_keep_their_scores_in_kenlm(kenlm, tmp_path, bits, order, unknown):
     table, arpa = random_arpa(tmp_path, order, unknown)
@@ -122,7 +122,7 @@ def test_imported_models_keep_their_scores_in_kenlm(kenlm, tmp_path, bits, order
     assert lm.score_many(sentences) == pytest.approx(expected, abs=1e-4)
 
 
-@pytest.mark.parametrize("bits", [None, 16])
+@pytest.mark.parametrize("bits", [None, 16, 32])
 @pytest.mark.parametrize("options", [{"order": 1}, {"order": 4, "prune": [0, 0, 1, 99]}])
 def test_order_1_and_an_empty_order(kenlm, tmp_path, bits, options):
     lm = toy(**options)
