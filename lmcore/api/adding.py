@@ -72,7 +72,7 @@ def check_adapt(has_text: bool, has_words: bool, weight: float | None) -> None:
     if not (has_text or has_words):
         raise InputError("give something to add: a text, or --words FILE")
     if weight is not None and not has_text:
-        raise InputError("--weight is a text's. Give a listed word a probability, after a tab.")
+        raise InputError("--weight needs a text. A listed word takes a probability, after a tab.")
     if weight is not None and not 0 < weight < 1:
         raise InputError(f"--weight lies between 0 and 1, such as 0.2, not {weight}")
 
@@ -92,6 +92,12 @@ def adapt_with_report(
     if source and base.order == 1:
         raise InputError("a model of order 1 has no contexts for a thesaurus to give")
     entries = {} if words is None else read_entries(words, lm.preprocessor, reading.encoding)
+    for entry, probability in entries.items():
+        if base.order == 1 and len(entry) > 1 and probability:
+            raise InputError(
+                f"a model of order 1 cannot give the phrase {' '.join(entry)!r:.80} a probability "
+                "of its own. Give one to each of its words instead."
+            )
     more, held = (
         None if each is None else read_corpus(each, lm.preprocessor, reading)
         for each in (text, valid)
@@ -119,7 +125,7 @@ def adapt_with_report(
             free = ~np.isin(rows[:, 0], [word for entry in listed for word in entry[:-1]])
             floors += [ending, (rows[free], least[free])]
             how["thesaurus"] = source.recipe()
-        table, how["list_weight"] = with_list(table, vocabulary, unigram, floors)
+        table, how["list_weight"] = with_list(table, vocabulary, listed, unigram, floors)
         if entries:
             logger.info(
                 f"The list has {len(new):,} new words, and weighs {how['list_weight']:.3g}."
@@ -156,8 +162,7 @@ def _model_of(text: Corpus, order: int) -> BackoffModel:
 
 
 def _fitted_weight(base: BackoffModel, splits: Splits) -> float:
-    """A word that only the text knows counts, and so earns it weight. One that neither knows
-    does not."""
+    """The text's best weight, on the held-out words that the model or the text knows."""
     tuning, way_out = splits.tuning(), "Give other text as --valid, or give --weight."
     if not (tuning.valid and tuning.valid.word_count):
         raise InputError(f"the text is too short to hold some out and fit its weight. {way_out}")

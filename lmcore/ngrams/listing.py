@@ -5,7 +5,7 @@ later words of a phrase, and borrowed contexts, are floors under n-grams of the 
 """
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
 
@@ -19,6 +19,7 @@ from lmcore.text.vocabulary import Vocabulary
 Phrase = tuple[int, ...]
 
 _GOES_ON = 0.9  # the probability that a phrase goes on after words that are new together
+_NEAR_ENOUGH = 0.999  # of the probability that an entry asks for
 
 
 def targets(
@@ -36,8 +37,7 @@ def targets(
     asked: dict[Phrase, float] = {(word,): usual for word in range(known, size)}
     asked |= {entry: probability or usual for entry, probability in entries.items()}
 
-    starts = {entry[:n] for entry in asked for n in range(1, len(entry) + 1)}
-    by_length = sorted(starts, key=lambda start: (len(start), start))
+    by_length = _starts(asked)
     before = _joint(model, by_length)
     # A phrase's start gains what the phrase does, so its other continuations lose nothing.
     gained: dict[Phrase, float] = defaultdict(float)
@@ -57,6 +57,12 @@ def targets(
     return words, [(np.array(rows), np.array(least)) for rows, least in columns]
 
 
+def _starts(phrases: Iterable[Phrase]) -> list[Phrase]:
+    """The phrases and all their starts, shortest first."""
+    starts = {phrase[:n] for phrase in phrases for n in range(1, len(phrase) + 1)}
+    return sorted(starts, key=lambda start: (len(start), start))
+
+
 def _joint(model: BackoffModel, phrases: list[Phrase]) -> dict[Phrase, float]:
     """The probability of each phrase with no history. Each comes after its own start."""
     rows = np.array([((PAD,) * model.order + p)[-model.order :] for p in phrases], np.int32)
@@ -71,16 +77,37 @@ def _joint(model: BackoffModel, phrases: list[Phrase]) -> dict[Phrase, float]:
 
 
 def with_list(
+    model: BackoffModel,
+    vocabulary: Vocabulary,
+    entries: Mapping[Phrase, float],
+    words: np.ndarray,
+    floors: Sequence[Floors],
+) -> tuple[BackoffModel, float]:
+    """The mixture that meets the entries' `targets`, and the list's weight in it.
+
+    `vocabulary` starts with the model's words. Floors in one context may sum to more than it has,
+    as when long phrases share their middle. A phrase's first word then makes up what it lacks.
+    """
+    asked = {entry: least for entry, least in entries.items() if least and len(entry) > 1}
+    while True:
+        table, weight = _mixture(model, vocabulary, words, floors)
+        found, factors = _joint(table, _starts(asked)), np.ones(len(words))
+        for entry, least in asked.items():
+            if found[entry] < _NEAR_ENOUGH * least:
+                factors[entry[0]] = max(factors[entry[0]], least / max(found[entry], 1e-300))
+        if factors.max() == 1:
+            return table, weight
+        words = words * factors
+        del table
+
+
+def _mixture(
     model: BackoffModel, vocabulary: Vocabulary, words: np.ndarray, floors: Sequence[Floors]
 ) -> tuple[BackoffModel, float]:
-    """The mixture that meets the `targets`, and the list's weight in it.
-
-    `vocabulary` starts with the model's words.
-    """
     if words.sum() >= 1:
         raise InputError(
-            f"the list's probabilities sum to {words.sum():.3g}, which leaves nothing for other "
-            "words. Each is a share of all text, such as 0.0001."
+            f"the list needs probabilities that sum to {words.sum():.3g}, which leaves nothing for "
+            "other words. Each is a share of all text, such as 0.0001."
         )
     size, known = len(vocabulary), len(model.vocabulary)
     old = np.pad(model.unigram, (0, size - known))

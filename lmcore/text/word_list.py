@@ -19,7 +19,7 @@ MOST_NEW = 0.5
 """The most probability that is set aside for new words. In a tiny text, every word is rare."""
 
 _NUMBER = re.compile(rb"-?\d+(\.\d+)?([eE][-+]?\d+)?")
-_LAST_FRACTION = re.compile(r"[^\d\s,;][ ,;]+(0[.,]\d+|\d(\.\d+)?[eE]-\d+) *$|\d +0\.\d+ *$")
+_LAST_FRACTION = re.compile(r"[\s,;](0?\.\d+|0,\d+|\d+(\.\d*)?[eE]-\d+)\s*$")
 _EMPTY_SYMBOLS = {"<eps>", "<epsilon>"}
 _GRAPH_SYMBOL = re.compile(r"#\d+|#nonterm_(bos|begin|end|reenter)")
 

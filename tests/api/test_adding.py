@@ -85,10 +85,13 @@ def test_a_new_word_takes_its_neighbours_contexts(base, monkeypatch):
         ({}, "something to add"),
         ({"words": ["zyx 0.001"]}, "line 1.*put a tab"),
         ({"words": ["zyx,0.001"]}, "put a tab"),
+        ({"words": ["zyx .001"]}, "put a tab"),
+        ({"words": ["covid19 1e-4"]}, "put a tab"),
+        ({"words": ["mp3,0.001\r\n"]}, "put a tab"),
         ({"words": ["a", "zyx\t12"]}, "line 2.*between 0 and 1"),
         ({"words": {"a": 0.6, "b": 0.6}}, "sum to 1.2"),
         ({"words": [""]}, "no words"),
-        ({"words": ["a"], "weight": 0.1}, "a text's"),
+        ({"words": ["a"], "weight": 0.1}, "needs a text"),
         ({"words": ["zyx"], "thesaurus": "distributional"}, "learns from text"),
         ({"text": ["one sentence"]}, "too short"),
     ],
@@ -114,6 +117,40 @@ def test_a_quantised_trie_stays_one(base, tmp_path, cli):
     assert adapted.model.layout.log10_bits == 8
     assert alone(adapted, "zyx") == pytest.approx(0.001, 1e-4)
     assert "0.5" in adapted
+
+
+def test_an_exact_trie_stays_one_and_can_be_adapted_again(base, lines, tmp_path, cli):
+    path, words = tmp_path / "0.bin", tmp_path / "words.txt"
+    base.save(path, quantize=32)
+    for word in "zyx", "qa":
+        words.write_text(word)
+        cli("adapt", path, "--words", words, "--save", path := tmp_path / f"{word}.bin")
+        base = lmcore.adapt(base, words=[word])
+    adapted, text = lmcore.load(path), ["zyx qa", *(line.lower() for line in lines[490:510])]
+    assert adapted.model.details()["format"] == "KenLM trie"
+    assert adapted.score_many(text) == pytest.approx(base.score_many(text), 1e-5)
+
+
+def test_long_phrases_that_compete_get_what_they_ask_for(base):
+    asked = {"qa qx qy qp": 1e-4, "qb qx qy qq": 1e-3, "qc qc qc qc qd": 1e-5}
+    adapted = lmcore.adapt(base, words=asked)
+    assert {entry: alone(adapted, entry) for entry in asked} == pytest.approx(asked, 1e-3)
+    assert_sums_to_one(adapted, ["qx qy", "qc qc"])
+
+
+def test_order_one_takes_a_phrases_words_but_not_its_probability(lines):
+    unigrams = lmcore.train(lines[:50], order=1)
+    assert "qb" in lmcore.adapt(unigrams, words=["qa qb"])
+    with pytest.raises(InputError, match="order 1 cannot give the phrase 'qa qb'"):
+        lmcore.adapt(unigrams, words={"qa qb": 1e-4})
+
+
+def test_a_list_from_windows_with_repeats_and_capitals(base, tmp_path):
+    path = tmp_path / "words.txt"
+    path.write_bytes("\ufeffZyx\t0.002\r\nzyx\t0.001\r\n\r\nQa 1,000\r\n".encode())
+    adapted = lmcore.adapt(base, words=path)
+    assert set(adapted.vocabulary) - set(base.vocabulary) == {"zyx", "qa", "1,000"}
+    assert alone(adapted, "zyx") == pytest.approx(0.002, 1e-4)
 
 
 def test_borrowed_contexts_take_nothing_from_a_phrase(lines):
