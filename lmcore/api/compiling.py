@@ -29,9 +29,12 @@ def use_model(lm: LanguageModel) -> None:
         lm.full_scores(line)
         lm.token_scores(line)
         lm.predict(line)
+        lm.score(line, spelt=True)
         state = lm.state()
         for word in [*line.split()[:4] * 2, "</s>"]:  # a word takes a quicker path the second time
+            lm.step(state, word, spelt=True)
             _, state = lm.step(state, word)
+            lm.predict(state)
     for text in (lines, lines * 200):  # long batches have kernels of their own
         lm.score_many(text, return_counts=True)
         lm.evaluate(text)

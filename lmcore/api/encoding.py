@@ -24,7 +24,8 @@ def sentence_ids(
     """`bos` and `eos` add `<s>` and `</s>`. Where the line has them itself, they stay."""
     tokens = encode_one(line, preprocessor, vocabulary)
     if not (bos and eos) and ">" in line:
-        words = preprocessor.apply(line).encode(errors="replace").split()  # at ASCII spaces only
+        encoded = preprocessor.apply(line).encode(errors="xmlcharrefreplace")
+        words = encoded.split()  # at ASCII spaces only
         bos, eos = bos or words[:1] == [b"<s>"], eos or words[-1:] == [b"</s>"]
     return tokens[int(not bos) : len(tokens) - (not eos)]
 
@@ -62,7 +63,7 @@ class Originals:
                 self._forget()
             ids = np.concatenate(list(map(self._ids, spellings)))
             if len(self._index) > len(self._vocabulary):
-                words = "\n".join(self._index).encode(errors="replace")
+                words = "\n".join(self._index).encode(errors="xmlcharrefreplace")
                 self._vocabulary = Vocabulary(np.frombuffer(words, np.uint8))
             vocabulary = self._vocabulary
         tokens = np.zeros(len(text.tokens), np.int32)

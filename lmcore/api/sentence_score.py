@@ -31,7 +31,8 @@ def sentence_scorer(lm: TextModel, files: MappedFiles, watch: UnknownWordWatch) 
         if not (by_word or line.isprintable()):
             return None  # the reader cuts it into lines first
         line = preprocessor.apply(line)
-        return (unicodedata.normalize("NFC", line) if normalize else line).encode(errors="replace")
+        line = unicodedata.normalize("NFC", line) if normalize else line
+        return line.encode(errors="xmlcharrefreplace")
 
     def score(lm: TextModel, line: Any, bos: bool, eos: bool) -> float:
         text: bytes | None

@@ -64,7 +64,8 @@ def _tokenized(text: str, preprocessor: Preprocessor) -> bytes:
         end = text.find("\n", start + step) + 1 or len(text)
         lines = preprocessor.apply(text[start:end], cut=cut_by_chunks)
         # JSON can spell half a surrogate pair, which UTF-8 cannot.
-        done.append(lines.encode(errors="replace"))
+        # Half a surrogate pair has no UTF-8. Its number is an unknown word, where "?" is known.
+        done.append(lines.encode(errors="xmlcharrefreplace"))
         start = end
     return b"".join(done)
 

@@ -172,7 +172,7 @@ class SentencePiece(Tokenizer):
 
 def _stretches(sentence: str) -> list[str]:
     """Stretches of text, with a marker between each two."""
-    encodable = sentence.encode(errors="replace").decode()
+    encodable = re.sub("[\ud800-\udfff]", "\ufffd", sentence)  # halves of surrogate pairs
     return [" ".join(span.split()) for span in MARKER.split(encodable)]
 
 

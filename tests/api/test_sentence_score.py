@@ -82,3 +82,13 @@ def test_a_word_steps_alike_the_first_time_and_later(caplog):
     for _ in range(500):
         lm.step(state, "D1")
     assert len(caplog.messages) == 1
+
+
+@pytest.mark.parametrize("tokenizer", ["whitespace", "en", "char"])
+def test_half_a_surrogate_pair_is_an_unknown_word_and_no_question_mark(tokenizer):
+    lm = lmcore.train([*TRAIN, "d0 ?"], tokenizer=tokenizer)
+    line = "d0 \ud83d"
+    assert lm.score(line) == pytest.approx(lm.score("d0 \u2603"))
+    assert lm.score_many([line])[0] == pytest.approx(lm.score(line))
+    last = lm.token_scores(line)[-2]
+    assert (last["unknown"], last["start"], last["end"]) == (True, 3, 4)
