@@ -8,6 +8,7 @@ from typing import Any, Literal, NamedTuple, overload
 
 import numpy as np
 
+from lmcore.api.best_path import BEAM, Place, best_paths, checked_place
 from lmcore.api.completion import completions, next_words
 from lmcore.api.encoding import Originals, cut_history, history_ids, sentence_ids, spellings_of
 from lmcore.api.model_files import save_model
@@ -317,6 +318,26 @@ class LanguageModel(Stored, kind="language-model"):
         """`step` for one token of `vocabulary`, such as a character or a piece. It is not cut."""
         with self._files:
             return self._steps([token := as_line(token)]).token(state, token)
+
+    def best_path(
+        self, choices: Iterable[Place], *, beam: int = BEAM, bos: bool = True, eos: bool = True
+    ) -> list[Any]:
+        """The candidate to take at each place, as it was given, for the likeliest sentence.
+
+        It maximises `score(sentence, spelt=True)` plus the candidates' own scores. Ties go to the
+        earlier candidate.
+
+        Args:
+            choices: For each place, a list of strings or of (string, log10 score) pairs, or a dict
+                from string to score. A string holds any number of words, so "" holds none.
+            beam: How many hypotheses to keep at each place. A back-off table keeps all, so its
+                result is exact.
+        """
+        if isinstance(choices, str | bytes) or not isinstance(choices, Iterable):
+            raise InputError("best_path takes a list that has a list of candidates for each place")
+        places = [checked_place(place, number) for number, place in enumerate(choices)]
+        (path,) = best_paths(self, [[pairs for _, pairs in places]], beam, bos, eos)
+        return [given[index] for (given, _), index in zip(places, path, strict=True)]
 
     def state_to_bytes(self, state: State) -> bytes:
         """A state as plain data, for `state_from_bytes` in this process or another."""

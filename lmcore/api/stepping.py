@@ -93,6 +93,8 @@ class Stepper:
         score_last: A back-off model's `last_scorer`.
         guarded_last: The same, for a caller that does not check the model's files.
         kept: For each matched order, the part of the ids that the state keeps.
+        anchors: Whether a word adds a token, and is cut the same way whatever stands around it.
+        horizon: After this many anchors, nothing before them matters. None if it always may.
     """
 
     def __init__(self, model: Model, preprocessor: Preprocessor) -> None:
@@ -113,6 +115,9 @@ class Stepper:
         self._starts = [(each, each.start(1)) for each in model.stateful()]
         self._backs_off = isinstance(model, BackingOff)
         self.plain = Memo(self._plain)
+        self.anchors = Memo(self._is_anchor)
+        reads_further = self._starts or self._uses_document or self._remembers
+        self.horizon = None if reads_further else self._reach
         self.kept = [_last(self._reach)]
         if isinstance(model, BackingOff):
             self.score_last = model.last_scorer()
@@ -122,6 +127,9 @@ class Stepper:
     def _plain(self, word: str) -> bytes:
         ids = self._ids[word] if self._backs_off and not self._has_tail else b""
         return ids if len(ids) == _ID and ids not in self._unscored else b""
+
+    def _is_anchor(self, word: str) -> bool:
+        return (not self._looks_ahead or _is_lower_case_word(word)) and bool(self._ids[word])
 
     def word(self, state: State, word: str, spelt: bool = False) -> tuple[float, State, bytes]:
         """A word's log10 probability, the state after it, and the ids that it added."""
@@ -394,8 +402,8 @@ class Stepper:
 
         if not self._looks_ahead:
             tail, spare = _ANY_WORD, 0
-        elif word.isalpha() and word.islower() and len(word) > 1:
-            tail, spare = word, 0  # no rule reads back past a plain word, or cuts it again
+        elif _is_lower_case_word(word):
+            tail, spare = word, 0
         else:
             tail, spare = _last_words(text), len(new) // _ID
         history = history.removesuffix(undone)
@@ -419,6 +427,11 @@ def _first_alike(moves: Sequence[Move]) -> list[int]:
         else i
         for i, move in enumerate(moves)
     ]
+
+
+def _is_lower_case_word(word: str) -> bool:
+    """No rule reads back past such a word, or cuts it again."""
+    return word.isalpha() and word.islower() and len(word) > 1
 
 
 def _undoing(move: Move) -> Move:
