@@ -374,8 +374,11 @@ class Stepper:
     def _move(self, state: State, word: str, spelt: bool = False) -> Move:
         history, tail, kept = state
         spelt = spelt or self._remembers
-        if not self._has_tail:
-            return Move(history, self._ids[word], new=kept + self._spellings[word] if spelt else ())
+        if not self._has_tail or (
+            not self._marks_spaces and _is_lower_case_word(tail) and _is_lower_case_word(word)
+        ):
+            spellings = kept + self._spellings[word] if spelt else ()
+            return Move(history, self._ids[word], tail=tail and word, new=spellings)
         if self._marks_spaces and SPACE in word:
             raise InputError(f"step takes words as typed, and {word!r:.40} is a token. {_BY_TOKEN}")
         if self._marks_spaces and self._joins_words:
