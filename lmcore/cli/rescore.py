@@ -46,6 +46,14 @@ def rescore(
         Path | None,
         Option(metavar="NBEST", help="Lists to tune on. Default: cross-validate NBEST itself."),
     ] = None,
+    by: Annotated[
+        str | None,
+        Option(
+            metavar="FIELD",
+            help="The field that names the recording. A model that reads the document then uses "
+            "the guesses for its earlier utterances.",
+        ),
+    ] = None,
     output: Annotated[
         Path | None, Option(metavar="FILE", help="Write the chosen transcripts, as JSON Lines.")
     ] = None,
@@ -69,13 +77,14 @@ def rescore(
     from lmcore.components.evaluator import Evaluator
     from lmcore.experiment.estimates import differences, resample
     from lmcore.storage.snapshot import mapped_files
-    from lmcore.studies.bootstrap import Bootstrap
+    from lmcore.studies.bootstrap import ENOUGH_UNITS, Bootstrap
 
     if output:
         check_output(output, [model, nbest, valid, *flags.paths()], Output.TRANSCRIPTS)
     options = {
         "path": nbest,
         "valid": valid,
+        "by": by,
         "characters": characters,
         "costs": costs,
         "ref_field": ref_field,
@@ -99,10 +108,14 @@ def rescore(
             return
     with showing_progress(), mapped_files(lm):
         statistics = evaluator.item_statistics(lm.model, lm.preprocessor)
-        bootstrap = Bootstrap.of_items(len(statistics), _RESAMPLES, seed=0)
+        groups = evaluator.item_groups()
+        bootstrap = Bootstrap.of_items(len(statistics), _RESAMPLES, 0, groups)
         metrics, found = resample(evaluator, [statistics], bootstrap)
     for name, metric in metrics.items():
         found |= {name: metric.estimate.value, f"{name}_interval": metric.estimate.interval}
+    if groups is not None:
+        found["recordings"] = recordings = len(set(groups.tolist()))
+        found["resampled"] = "recordings" if recordings >= ENOUGH_UNITS else "utterances"
     rate = evaluator.rate
     tested = differences([(metrics[rate], metrics[rate + ending]) for ending in _RIVALS])
     found |= {f"{rate}{ending}_p": each.p for ending, each in zip(_RIVALS, tested, strict=True)}
@@ -122,7 +135,12 @@ def _table(found: dict[str, Any], rate: str, cross_validated: bool) -> str:
     tuned = "by cross-validation" if cross_validated else "on the validation lists"
     units = "characters" if rate == "cer" else "words"
     size = f"{found['utterances']:,} utterances, {found[f'reference_{units}']:,} {units}"
-    return "\n".join([*table_lines(rows), "", f"{size}, tuned {tuned}.", _advice(found)])
+    notes = [f"{size}, tuned {tuned}."]
+    if "recordings" in found:
+        notes.append(
+            f"Recordings: {found['recordings']:,}. Intervals resample {found['resampled']}."
+        )
+    return "\n".join([*table_lines(rows), "", *notes, _advice(found)])
 
 
 def _advice(found: dict[str, Any]) -> str:

@@ -57,6 +57,13 @@ class Evaluator(Component):
         """
         raise NotImplementedError(f"{type(self).__name__} defines no item_statistics method")
 
+    def item_groups(self) -> np.ndarray | None:
+        """A number for each item, if those with the same number are not independent.
+
+        Where there are enough groups, the bootstrap draws them whole.
+        """
+        return None
+
     def has_own_items(self) -> bool:
         """Whether its class defines `item_statistics`."""
         return type(self).item_statistics is not Evaluator.item_statistics

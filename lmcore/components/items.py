@@ -1,7 +1,7 @@
 """For evaluators that bring their own items: reading the items, and scoring their sentences."""
 
 import logging
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -9,10 +9,12 @@ import numpy as np
 
 from lmcore.base.errors import InputError
 from lmcore.base.notices import some
+from lmcore.components.alternatives import Turn, log10_in_turn, reach_of
 from lmcore.components.scores import Scores
 from lmcore.components.unknown_words import UnknownWords
 from lmcore.model import Model
 from lmcore.storage.files import display
+from lmcore.storage.snapshot import mapped_files
 from lmcore.text.corpus import Corpus
 from lmcore.text.input import Input, inputs
 from lmcore.text.preprocess import Preprocessor
@@ -63,12 +65,24 @@ class Sentences:
         self.strings, self.name = strings, name
         self._cut: tuple[Preprocessor, Corpus] | None = None
 
-    def log10(self, model: Model, preprocessor: Preprocessor) -> np.ndarray:
-        """The log10 probability of each string by itself, with its unknown words spelt out."""
+    def log10(
+        self,
+        model: Model,
+        preprocessor: Preprocessor,
+        documents: Iterable[Iterable[Turn]] | None = None,
+    ) -> np.ndarray:
+        """The log10 probability of each string, with its unknown words spelt out.
+
+        Each is scored by itself, unless `documents` gives each a turn. A turn is a pair: the range
+        of the strings that are rivals for one place, and the string that later turns follow.
+        """
         if self._cut is None or self._cut[0] is not preprocessor:
             self._cut = preprocessor, corpus_of_strings(self.strings, preprocessor, self.name)
             unknown = UnknownWords.of(self._cut[1].recode(model.vocabulary))
             if warning := unknown.warning(model, preprocessor, _USUAL_UNKNOWN):
                 logger.warning(f"In {self.name}: {warning}")
+        if documents is not None and reach_of(model):
+            with mapped_files(model):
+                return log10_in_turn(model, self._cut[1].recode(model.vocabulary), documents)
         scores = Scores.of(model, self._cut[1])
         return scores.by_document(scores.log10_spelt)

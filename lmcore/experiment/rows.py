@@ -182,8 +182,8 @@ def _estimate(
     for number, evaluator in enumerate(evaluators):
         statistics, bootstrap = [run.statistics[number] for run in runs], sentences
         if evaluator.has_own_items():
-            items = statistics[0].shape[0]
-            bootstrap = Bootstrap.of_items(items, sentences.resamples, sentences.seed)
+            items, groups = statistics[0].shape[0], evaluator.item_groups()
+            bootstrap = Bootstrap.of_items(items, sentences.resamples, sentences.seed, groups)
         metrics, counts = resample(evaluator, statistics, bootstrap)
         if any(run.uncorrected for run in runs) and not evaluator.has_own_items():
             plain = [(run.uncorrected or run.statistics)[number] for run in runs]

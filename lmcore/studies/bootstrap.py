@@ -52,13 +52,19 @@ class Bootstrap:
         self._expansion = np.sqrt(n / (n - 1)) * stdtrit(n - 1, 0.975) / ndtri(0.975)
 
     @classmethod
-    def of_items(cls, items: int, resamples: int, seed: int) -> Self:
-        """One that draws an evaluator's own items.
+    def of_items(
+        cls, items: int, resamples: int, seed: int, groups: np.ndarray | None = None
+    ) -> Self:
+        """One that draws an evaluator's own items, or their `groups` if there are enough.
 
         Past `_MOST_UNITS`, items share units at random. Adjacent items are often alike, so joining
         those would widen the intervals.
         """
-        return cls(np.random.default_rng(seed).permutation(items) % _MOST_UNITS, resamples, seed)
+        units = np.arange(items)
+        if groups is not None and len(np.unique(groups)) >= ENOUGH_UNITS:
+            units = np.unique(groups, return_inverse=True)[1]
+        shuffled = np.random.default_rng(seed).permutation(int(units.max()) + 1)
+        return cls(shuffled[units] % _MOST_UNITS, resamples, seed)
 
     def draws(self, evaluator: Evaluator, statistics: Any, metrics: list[str]) -> np.ndarray:
         """A row for each metric and a column for each draw; NaN where it is undefined."""

@@ -6,6 +6,7 @@ The weight and the bonus are those of a grid that make the fewest errors on othe
 """
 
 import math
+import weakref
 from dataclasses import replace
 from functools import cached_property
 from typing import Any, ClassVar, NamedTuple, Self
@@ -14,7 +15,7 @@ import numpy as np
 from pydantic import Field, model_validator
 
 from lmcore import Evaluator, InputError, Model, hookimpl
-from lmcore.toolkit import InputPath, Preprocessor, logger
+from lmcore.toolkit import InputPath, Preprocessor, Sentences, logger
 
 from .grid import Grid, best_point
 from .nbest import Counted, NBest, are_costs
@@ -48,6 +49,9 @@ class Rescoring(Evaluator):
     """JSON Lines, Parquet, CSV or TSV, with a record for each utterance or each hypothesis."""
     valid: InputPath | None = None
     """The lists of other utterances, to tune on. Without it, `path` is cross-validated."""
+    by: str | None = None
+    """The field that names the recording. A model that reads the document then scores each
+    utterance after the recogniser's best guesses for the earlier ones of its recording."""
     folds: int = Field(10, ge=2, le=1000)
     """Cross-validation cuts the file into this many runs, and tunes for each on the others."""
     characters: bool | None = None
@@ -88,7 +92,7 @@ class Rescoring(Evaluator):
     def _files(self) -> list[NBest]:
         """The lists of `path`, then any of `valid`. Higher scores are better."""
         names = self.ref_field, self.hyps_field, self.text_field, self.score_field, self.id_field
-        layout = Layout(*names, self.encoding)
+        layout = Layout(*names, self.encoding, self.by)
         files = [layout.read(self.path, needs_references=self.valid is None)]
         if self.valid:
             files.append(layout.read(self.valid))
@@ -104,6 +108,9 @@ class Rescoring(Evaluator):
     def has_references(self) -> bool:
         """Whether errors can be counted. With `valid`, `path` may be new speech with no `ref`."""
         return self._files[0].has_references()
+
+    def item_groups(self) -> np.ndarray | None:
+        return self._files[0].recordings
 
     def transcripts(self, model: Model, preprocessor: Preprocessor) -> list[dict[str, Any]]:
         """The `id` of each utterance, and the `transcript` that is chosen for it."""
@@ -127,9 +134,8 @@ class Rescoring(Evaluator):
             lists = files[0]
             places = lists.best(lists.acoustic + weight * logs[0] + bonus * counted[0].lengths)
         else:
-            count = len(files[0].starts)
-            places = np.empty(count, int)
-            for fold in np.array_split(np.arange(count), min(self.folds, count)):
+            places = np.empty(len(files[0].starts), int)
+            for fold in files[0].folds(self.folds):
                 places[fold] = winners[best_point(totals - errors[:, :, fold].sum(axis=2))][fold]
         if (optimum := grid.optimum(point)) is None:
             logger.warning(
@@ -171,9 +177,19 @@ class Rescoring(Evaluator):
         }
 
 
+_scored: "weakref.WeakKeyDictionary[Sentences, tuple[Any, Preprocessor, np.ndarray]]" = (
+    weakref.WeakKeyDictionary()
+)
+
+
 def _logs(lists: NBest, model: Model, preprocessor: Preprocessor) -> np.ndarray:
-    """ln P of each hypothesis."""
-    return math.log(10) * np.maximum(lists.sentences.log10(model, preprocessor), _LEAST_LOG10)
+    """ln P of each hypothesis, computed once for both the transcripts and the error rates."""
+    last = _scored.get(lists.sentences)
+    if last is None or last[0]() is not model or last[1] is not preprocessor:
+        turns = None if lists.recordings is None else lists.turns()
+        log10 = np.maximum(lists.sentences.log10(model, preprocessor, turns), _LEAST_LOG10)
+        last = _scored[lists.sentences] = weakref.ref(model), preprocessor, math.log(10) * log10
+    return last[2]
 
 
 def _shared(first: NBest, second: NBest) -> set[tuple[str, float]]:

@@ -1,6 +1,6 @@
 """N-best lists: each utterance's hypotheses, with their acoustic scores and their errors."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -38,10 +38,29 @@ class NBest:
     """Empty strings for new speech."""
     ids: list[Any]
     """Each utterance's `id`, or else its number from 1."""
+    recordings: np.ndarray | None = None
+    """The number of each utterance's recording, from 0 in order of appearance, if known."""
 
     @property
     def sizes(self) -> np.ndarray:
         return np.diff(self.starts, append=len(self.acoustic))
+
+    def turns(self) -> Iterator[list[tuple[range, int]]]:
+        """For each recording, its utterances in order: the hypotheses, and the one that is kept as
+        context for later utterances. That is the recogniser's best, so no reference affects it."""
+        assert self.recordings is not None
+        lists = list(map(range, self.starts, self.starts + self.sizes))
+        kept, order = self.best(self.acoustic), np.argsort(self.recordings, kind="stable")
+        for members in np.split(order, np.cumsum(np.bincount(self.recordings))[:-1]):
+            yield [(lists[at], kept[at]) for at in members]
+
+    def folds(self, count: int) -> list[np.ndarray]:
+        """The utterances of each fold: a run of recordings, or with too few, of utterances."""
+        units = self.recordings
+        if units is None or units.max() + 1 < count:
+            units = np.arange(len(self.starts))
+        runs = np.array_split(np.arange(units.max() + 1), min(count, len(units)))
+        return [np.flatnonzero(np.isin(units, run)) for run in runs]
 
     def has_references(self) -> bool:
         return any(units.words(reference, None) for reference in self.references)

@@ -20,6 +20,7 @@ class _Utterance:
     record: dict[str, Any]
     """Its first."""
     id: Any
+    recording: str | None
     reference: Any
     hypotheses: list[tuple[str, float]]
 
@@ -34,6 +35,7 @@ class Layout:
     score: str = "am"
     id: str = "id"
     encoding: str = "utf-8"
+    by: str | None = None
 
     def read(self, path: Path, needs_references: bool = True) -> NBest:
         """Unless it `needs_references`, the file may have no `ref` at all, as for new speech."""
@@ -48,12 +50,15 @@ class Layout:
         # A list is empty if the recogniser heard nothing.
         lists = [each.hypotheses or [("", 0.0)] for each in utterances]
         texts, scores = zip(*(hypothesis for each in lists for hypothesis in each), strict=True)
+        numbers: dict[str | None, int] = {}
+        recordings = [numbers.setdefault(each.recording, len(numbers)) for each in utterances]
         found = NBest(
             Sentences(texts, path.name),
             np.array(scores),
             np.cumsum([0, *map(len, lists[:-1])]),
             [each.reference or "" for each in utterances],
             [each.id for each in utterances],
+            None if self.by is None else np.array(recordings),
         )
         if needs_references and not found.has_references():
             raise InputError(f"{path}: no ref has any words, so there is no error rate")
@@ -61,16 +66,17 @@ class Layout:
 
     def _utterances(self, path: Path) -> list[_Utterance]:
         found: list[_Utterance] = []
-        by_id: dict[str, _Utterance] = {}
+        by_id: dict[tuple[str | None, str], _Utterance] = {}
         for where, record in json_records(path, self.encoding):
             name, reference = (
                 field_value(record, self.id, None),
                 field_value(record, self.ref, None),
             )
+            recording = self._recording(record, where)
             if isinstance(listed := field_value(record, self.hyps, None), list):
                 name = len(found) + 1 if name is None else name
                 hypotheses = self._listed(listed, record, where)
-                found.append(_Utterance(where, record, name, reference, hypotheses))
+                found.append(_Utterance(where, record, name, recording, reference, hypotheses))
                 continue
             if field_value(record, self.text, None) is None:
                 need = (
@@ -81,10 +87,10 @@ class Layout:
             if name in (None, ""):
                 need = "a row with one hypothesis needs its utterance's id"
                 raise no_field(where, need, self.id, "--id-field", record)
-            if str(name) not in by_id:
-                found.append(_Utterance(where, record, name, reference, []))
-                by_id[str(name)] = found[-1]
-            utterance = by_id[str(name)]
+            if (key := (recording, str(name))) not in by_id:
+                found.append(_Utterance(where, record, name, recording, reference, []))
+                by_id[key] = found[-1]
+            utterance = by_id[key]
             if reference and utterance.reference and reference != utterance.reference:
                 raise InputError(
                     f"{where}: utterance {name} has another ref at {utterance.where}. "
@@ -93,6 +99,13 @@ class Layout:
             utterance.reference = reference or utterance.reference
             utterance.hypotheses.append(self._hypothesis(record, where))
         return found
+
+    def _recording(self, record: dict[str, Any], where: str) -> str | None:
+        if self.by is None:
+            return None
+        if (name := field_value(record, self.by, None)) in (None, ""):
+            raise no_field(where, "a record needs its recording's name", self.by, "--by", record)
+        return str(name)
 
     def _listed(
         self, listed: list[Any], record: dict[str, Any], where: str
