@@ -20,6 +20,7 @@ from lmcore.base.errors import InputError
 from lmcore.ngrams.backoff import BackingOff
 
 BEAM = 16
+_MOST_TAILS = 16
 
 Candidate = tuple[str, float]
 """Any number of words, and a log10 score of their own."""
@@ -164,6 +165,11 @@ def _search(
         kept = _best(spans * len(states) + np.where(ended, 0, alike), totals, 1)
         if beam:
             kept = kept[_best(spans[kept], totals[kept], beam)]
+        elif len(kept) > _MOST_TAILS and any(state[1] for state in states):
+            # In a run of one-word sentences every path has its own tail, and they would multiply.
+            ngrams: dict[bytes, int] = {}
+            same = [ngrams.setdefault(stepper.ngram(states[i]), i) for i in kept.tolist()]
+            kept = kept[_best(spans[kept] * len(states) + same, totals[kept], _MOST_TAILS)]
         finished, going = kept[ended[kept]], kept[~ended[kept]]
         rows = np.concatenate([going, finished])
         steps.append((len(going), parents[rows], at[rows], choices[rows]))

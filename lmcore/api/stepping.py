@@ -7,6 +7,7 @@ the new word, and scores the difference.
 """
 
 import math
+import re
 from array import array
 from collections.abc import Iterable, Sequence
 from functools import cached_property
@@ -25,11 +26,15 @@ from lmcore.states import carry, ids_kept, walk
 from lmcore.storage.snapshot import mapped_files
 from lmcore.text.corpus import Corpus
 from lmcore.text.preprocess import Preprocessor
+from lmcore.text.sentences import STOPS
 from lmcore.text.tokenizers import SPACE, Memo
 from lmcore.text.vocabulary import BOS, EOS, UNK
 
 _TAIL_WORDS, _TAIL_CHARACTERS = 3, 80  # more than the rules for sentence ends read
 _ANY_WORD = "a"
+_LETTER, _NO_STOP = r"[^\W\d_]", rf"[^{STOPS};\u037e<>\r\n]"
+_AFTER_A_WORD = re.compile(f"{_NO_STOP}*?{_LETTER}")  # matched backwards
+_WITHOUT_STOP = re.compile(f"(?=.*{_LETTER}){_NO_STOP}+")
 _BY_TOKEN = "Use step_token, on the tokens of lm.vocabulary, or score the whole sentence."
 _FOREIGN = "a state belongs to another model: it holds words that this one lacks"
 _ID = 4  # bytes
@@ -127,6 +132,10 @@ class Stepper:
     def _plain(self, word: str) -> bytes:
         ids = self._ids[word] if self._backs_off and not self._has_tail else b""
         return ids if len(ids) == _ID and ids not in self._unscored else b""
+
+    def ngram(self, state: State) -> bytes:
+        """The ids of a state that the model reads, without those kept for its tail."""
+        return state[0][_last(self._reach)]
 
     def _is_anchor(self, word: str) -> bool:
         return (not self._looks_ahead or _is_lower_case_word(word)) and bool(self._ids[word])
@@ -407,6 +416,8 @@ class Stepper:
             tail, spare = _ANY_WORD, 0
         elif _is_lower_case_word(word):
             tail, spare = word, 0
+        elif _AFTER_A_WORD.match(tail[::-1]) and _WITHOUT_STOP.fullmatch(word):
+            tail, spare = f"{_ANY_WORD} {word}", 0  # no sentence ends here, whatever follows
         else:
             tail, spare = _last_words(text), len(new) // _ID
         history = history.removesuffix(undone)

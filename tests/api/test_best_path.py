@@ -106,3 +106,17 @@ def test_bad_choices_are_refused(choices, message):
 def test_a_bad_beam_is_refused(beam):
     with pytest.raises(lmcore.InputError, match="at least 1"):
         lmcore.train(TEXT).best_path([["it"]], beam=beam)
+
+
+@pytest.mark.parametrize("between", [[], [[","]], [["."]]])
+def test_paths_merge_although_sentence_ends_are_read_from_the_words_as_typed(between, monkeypatch):
+    lm = lmcore.train(TEXT, order=3, tokenizer="en", sentences=True)
+    stepper, batches = lm._steps([]), []
+    words = stepper.words
+    monkeypatch.setattr(
+        stepper,
+        "words",
+        lambda *given, spelt: batches.append(len(given[0])) or words(*given, spelt),
+    )
+    assert len(lm.best_path([["It", "He", "I"], *between] * 9)) == 9 * (1 + len(between))
+    assert max(batches) < 500  # of 3 ** 9 paths
