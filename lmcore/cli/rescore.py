@@ -77,7 +77,7 @@ def rescore(
     from lmcore.components.evaluator import Evaluator
     from lmcore.experiment.estimates import differences, resample
     from lmcore.storage.snapshot import mapped_files
-    from lmcore.studies.bootstrap import ENOUGH_UNITS, Bootstrap
+    from lmcore.studies.bootstrap import Bootstrap, groups_drawn
 
     if output:
         check_output(output, [model, nbest, valid, *flags.paths()], Output.TRANSCRIPTS)
@@ -114,8 +114,8 @@ def rescore(
     for name, metric in metrics.items():
         found |= {name: metric.estimate.value, f"{name}_interval": metric.estimate.interval}
     if groups is not None:
-        found["recordings"] = recordings = len(set(groups.tolist()))
-        found["resampled"] = "recordings" if recordings >= ENOUGH_UNITS else "utterances"
+        found["recordings"] = len(set(groups.tolist()))
+        found["resampled"] = "recordings" if groups_drawn(groups) else "utterances"
     rate = evaluator.rate
     tested = differences([(metrics[rate], metrics[rate + ending]) for ending in _RIVALS])
     found |= {f"{rate}{ending}_p": each.p for ending, each in zip(_RIVALS, tested, strict=True)}

@@ -26,7 +26,7 @@ from lmcore.held_out.splits import Splits
 from lmcore.storage.files import PathLike
 from lmcore.storage.outputs import Output, check_output
 from lmcore.storage.writing import output_folder
-from lmcore.studies.bootstrap import Bootstrap, resampling_units
+from lmcore.studies.bootstrap import Bootstrap, groups_drawn, resampling_units
 
 logger = logging.getLogger(__name__)
 
@@ -147,6 +147,11 @@ def _run(experiment: Experiment, scheduler: str | None, files: dict[int, Path]) 
                 "sentence_units": bootstraps[False].count,
                 "blocks": in_blocks,
                 "items": items,
+                "groups": {
+                    each.name: groups_drawn(each.item_groups())
+                    for each in experiment.evaluators
+                    if each.name in items
+                },
             },
             signature=signature | {"thesauri": relative(thesauri, experiment.folder)},
             test=test,

@@ -31,6 +31,12 @@ def resampling_units(test: Corpus, blocks: bool) -> np.ndarray:
     return units // -(-(units[-1] + 1) // _MOST_UNITS)
 
 
+def groups_drawn(groups: np.ndarray | None) -> int:
+    """The number of an evaluator's groups, or 0 if they are too few to draw in place of items."""
+    count = 0 if groups is None else len(np.unique(groups))
+    return count if count >= ENOUGH_UNITS else 0
+
+
 def resample_counts(units: int, resamples: int, seed: int) -> Iterator[np.ndarray]:
     """For each resample, how often each unit is drawn."""
     random = np.random.default_rng(seed)
@@ -61,7 +67,7 @@ class Bootstrap:
         those would widen the intervals.
         """
         units = np.arange(items)
-        if groups is not None and len(np.unique(groups)) >= ENOUGH_UNITS:
+        if groups is not None and groups_drawn(groups):
             units = np.unique(groups, return_inverse=True)[1]
         shuffled = np.random.default_rng(seed).permutation(int(units.max()) + 1)
         return cls(shuffled[units] % _MOST_UNITS, resamples, seed)

@@ -145,10 +145,10 @@ def notes(results: Outcome) -> list[str]:
             f"Figures are means over {runs} seeds, and SD is their standard deviation. Intervals "
             "and p-values allow for it."
         )
-    found += [
-        f"{name} draws its own {items:,} items instead."
-        for name, items in results.bootstrap["items"].items()
-    ]
+    for name, items in results.bootstrap["items"].items():
+        groups = results.bootstrap["groups"][name]
+        whole = f", in {groups:,} whole groups" if groups else ""
+        found.append(f"{name} draws its own {items:,} items instead{whole}.")
     base = results.baseline
     tested = [row for row in results.rows if base and row is not base and row.comparable(base)]
     if len(tested) / (draws + 1) >= SIGNIFICANT:

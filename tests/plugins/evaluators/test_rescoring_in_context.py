@@ -82,3 +82,14 @@ def test_rows_of_two_recordings_may_have_the_same_id(tmp_path):
 @pytest.mark.parametrize(("recordings", "units"), [(30, 30), (29, 90)])
 def test_recordings_are_resampled_where_there_are_enough(recordings, units):
     assert Bootstrap.of_items(90, 10, 0, np.arange(90) % recordings).count == units
+
+
+def test_an_experiment_resamples_recordings_and_says_so(tmp_path, cli):
+    written(tmp_path / "n.jsonl", utterances(LINES[:40], 30))
+    (tmp_path / "train.txt").write_text("\n".join(toy_sentences(800)))
+    (experiment := tmp_path / "e.toml").write_text(
+        'evaluators = [{ use = "rescoring", path = "n.jsonl", by = "talk" }]\n'
+        'corpus.train = "train.txt"\n'
+        'models.kneser-ney.use = "kneser-ney"\n'
+    )
+    assert "its own 40 items instead, in 30 whole groups." in cli("compare", experiment).out
