@@ -6,6 +6,7 @@ from lmcore.api.adding import adapt as adapt
 from lmcore.api.checking import check as check
 from lmcore.api.language_model import LanguageModel as LanguageModel
 from lmcore.api.loading import load as load
+from lmcore.api.restoring import Restorer as Restorer
 from lmcore.api.trainer import train as train
 from lmcore.base.errors import InputError as InputError
 from lmcore.base.errors import LmcoreError as LmcoreError

@@ -87,6 +87,7 @@ def read_blocks(
     keep_marks: bool = False,
     check: Callable[[bytes], None] | None = None,
     keep_ends: bool = False,
+    end_last: bool = True,
 ) -> Iterator[tuple[int, str]]:
     """Yield `(number of the first line, text)` for blocks of whole lines, each ending in a newline.
 
@@ -94,6 +95,7 @@ def read_blocks(
     If `eager`, a block ends as soon as a pipe or terminal has no more to give, so that each line
     can be answered. `check` is given the first bytes; by default, binary files are refused.
     Line ends become LF unless `keep_ends`. With `errors=MARK_BAD`, NULs are passed on too.
+    A last line with no newline gets one, if `end_last`.
     """
     try:
         "a".encode(encoding)  # also refuses codecs that are not for text, such as hex
@@ -122,6 +124,9 @@ def read_blocks(
                 line = number + text.count("\n", 0, nul)
                 raise not_text(f"{display(path)}, line {line}", encoding, " (it holds NUL bytes)")
             if not data and not text.endswith(ends) and (text or any(unfinished)):
+                if not end_last:
+                    yield number, "".join([*unfinished, text])
+                    return
                 text += "\n"
             if end := max(map(text.rfind, ends)) + 1:
                 yield number, "".join([*unfinished, text[:end]])

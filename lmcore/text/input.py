@@ -186,6 +186,11 @@ class Input:
         """All of it, decoded."""
         return "".join(text for _, text in self._decoded(BLOCK_BYTES))
 
+    def verbatim(self, size: int) -> Iterator[str]:
+        """Blocks of whole lines with every character as it is, as soon as they arrive."""
+        blocks = self._decoded(size, eager=True, keep_marks=True, keep_ends=True, end_last=False)
+        return (text for _, text in blocks)
+
     def sample(self) -> str:
         """The text at its start. Any fault there is left for the reading to report."""
         try:

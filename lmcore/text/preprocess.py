@@ -153,7 +153,8 @@ class Preprocessor(TextFields, Stored, kind="preprocessor"):
             return upper(text, self.language)
         return lower(text, self.language) if self.lowercase else text
 
-    def _marked(self, text: str) -> str:
+    def marked(self, text: str) -> str:
+        """The text with BREAK between the sentences of each line."""
         if self.sentence_rules == 1:
             return mark_sentences(text)
         return mark_sentences_in(text, self.language, self.common_words.split())
@@ -183,14 +184,14 @@ class Preprocessor(TextFields, Stored, kind="preprocessor"):
         tokenizer = self._tokenizer
         text = cut(tokenizer, self._before_cut(text))
         if self.sentences and tokenizer.frees_punctuation:
-            text = self._marked(text).replace(BREAK + " ", BREAK)
+            text = self.marked(text).replace(BREAK + " ", BREAK)
         return text if tokenizer.folds_first else self.cased(text)
 
     def _before_cut(self, text: str) -> str:
         text = self._tokenizer.clean(without_marks(text).replace(BREAK, " "))
         text = unicodedata.normalize("NFC", text) if self.normalize else text
         text = _DIGIT.sub("0", text) if self.digits else text
-        text = self._marked(text) if self.sentences else text
+        text = self.marked(text) if self.sentences else text
         return self.cased(text) if self._tokenizer.folds_first else text
 
     def spans(self, text: str) -> list[tuple[int, int]]:
