@@ -6,7 +6,7 @@ it, with the spaces around it, so that joining those texts changes nothing else.
 
 import re
 from dataclasses import replace
-from itertools import chain
+from itertools import chain, pairwise
 from operator import getitem
 from unicodedata import normalize
 
@@ -26,6 +26,9 @@ BATCH_CHARACTERS = 1 << 18
 
 _SPACES = " \t\n\r\f\v\ufeff"
 _CHUNK = re.compile(f"[^{_SPACES}]+[{_SPACES}]*|[{_SPACES}]+")
+_STOPS = re.escape("«»“”„‘’\"'()[].,;:!?¿¡…—–")
+# Punctuation, any elided word, a word, and more punctuation.
+_IN_PUNCTUATION = re.compile(rf"[{_STOPS}]*+((?:\w++['’](?=\w))?)([^{_STOPS}]++)[{_STOPS}]*+")
 _LINE = re.compile(r"(?=.)([^\r\n]*)([\r\n]*)", re.DOTALL)
 
 Choices = tuple[list[Candidate], list[str]]
@@ -112,9 +115,10 @@ class Restorer:
         """Where the words of a chunk lie."""
         if chunk in ("", "<s>", "</s>"):
             return []
-        is_whole = self._settings.tokenizer == "whitespace" or not self._has_words
-        if is_whole or chunk.isalpha() or normalize("NFC", chunk) in self._map:
+        if not self._has_words or chunk.isalpha() or normalize("NFC", chunk) in self._map:
             return [(0, len(chunk))]
+        if self._settings.tokenizer == "whitespace":
+            return self._spans_in_punctuation(chunk)
         spans: list[tuple[int, int]] = []
         for start, end in self._settings.spans(chunk):
             # An accent can change the cut: `celui-là` is one token, but `celui-la` is two.
@@ -122,6 +126,19 @@ class Restorer:
                 start = spans.pop()[0]
             spans.append((start, end))
         return spans
+
+    def _spans_in_punctuation(self, chunk: str) -> list[tuple[int, int]]:
+        """A model of text that was cut beforehand knows `l'` and `été`, but not `l'été,`."""
+
+        def is_known(typed: str) -> bool:
+            return skeleton(self._settings.fold(typed)).replace("’", "'") in self._forms
+
+        found = None if is_known(chunk) else _IN_PUNCTUATION.fullmatch(chunk)
+        if not found or not all(map(is_known, filter(None, found.groups()))):
+            return [(0, len(chunk))]
+        (start, middle), end = found.span(1), found.end(2)
+        edges = sorted({*range(start + 1), middle, *range(end, len(chunk) + 1)})
+        return list(pairwise(edges))
 
     def _is_listed(self, typed: str) -> bool:
         folded = self._settings.fold(typed)

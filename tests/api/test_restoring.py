@@ -100,3 +100,10 @@ def test_the_command_keeps_every_other_byte(folded, tmp_path):
     command = [sys.executable, "-m", "lmcore", "restore", path, "--accents"]
     done = subprocess.run(command, input="\ufeffete\r\n\n\tdeja ".encode(), capture_output=True)
     assert done.stdout.decode() == "\ufeffété\r\n\n\tdéjà "
+
+
+def test_a_model_of_cut_text_finds_its_words_beside_punctuation():
+    restorer = Restorer(model(["déjà l' été , à paris ."]), accents=True)
+    assert restorer.restore("(deja) l'ete, «L’ete»... a!") == "(déjà) l'été, «L’été»... à!"
+    unknown = "z'ete x.ete ete/a ete2, ..."
+    assert restorer.restore(unknown) == unknown

@@ -116,7 +116,7 @@ def _tokenised(text: str, preprocessor: Preprocessor) -> bytes:
     """With a single space between tokens, and a carriage return between sentences."""
     text = preprocessor.apply(text, between_sentences="\r")
     text = unicodedata.normalize("NFC", text) if preprocessor.normalize else text
-    lines = text.encode(errors="xmlcharrefreplace").split(b"\n")
+    lines = text.encode(errors="replace").split(b"\n")
     return b"\n".join(
         [b"\r".join([b" ".join(one.split()) for one in line.split(b"\r")]) for line in lines]
     )
