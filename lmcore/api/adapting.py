@@ -34,6 +34,16 @@ logger = logging.getLogger(__name__)
 Source = LanguageModel | PathLike
 
 
+def table_of(lm: LanguageModel, refusal: str) -> BackoffModel:
+    """The model's table of n-grams. `refusal` is the error for a model that does not back off."""
+    try:
+        return BackoffModel.of(lm.model)
+    except InputError:
+        if isinstance(lm.model, BackingOff):  # a KenLM binary gives its own reason
+            raise
+        raise InputError(refusal) from None
+
+
 def prune(
     model: Source, *, threshold: float | None = None, size: int | None = None
 ) -> LanguageModel:
@@ -45,16 +55,12 @@ def prune(
         size: Keep this many n-grams, of all orders together.
     """
     model = opened(model)
-    try:
-        table = BackoffModel.of(model.model)
-    except InputError:
-        if isinstance(model.model, BackingOff):  # a KenLM binary gives its own reason
-            raise
-        raise InputError(
-            "only a table of n-grams can be pruned, and this model has no such form. Train it with "
-            "count pruning (the option prune), mix with --static first if it is a mixture, or use "
-            "lmcore distill with --size."
-        ) from None
+    table = table_of(
+        model,
+        "only a table of n-grams can be pruned, and this model has no such form. Train it with "
+        "count pruning (the option prune), mix with --static first if it is a mixture, or use "
+        "lmcore distill with --size.",
+    )
     with mapped_files(model):
         pruned = entropy_prune(table, threshold, size)
     how = {"threshold": threshold} if size is None else {"size": size}

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import scipy
 
-from lmcore.api.adapting import Source, figures, known_tokens, opened
+from lmcore.api.adapting import Source, figures, known_tokens, opened, table_of
 from lmcore.api.language_model import LanguageModel
 from lmcore.base import defaults
 from lmcore.base.errors import InputError
@@ -18,7 +18,7 @@ from lmcore.components.source import SimilaritySource
 from lmcore.components.training import Training
 from lmcore.held_out.finished import known_by_heart
 from lmcore.held_out.splits import Splits
-from lmcore.ngrams.backoff import BackingOff, BackoffModel
+from lmcore.ngrams.backoff import BackoffModel
 from lmcore.ngrams.borrowing import NEIGHBOURS, borrowed
 from lmcore.ngrams.linear import LinearMixture
 from lmcore.ngrams.listing import targets, with_list
@@ -142,16 +142,12 @@ def adapt_with_report(
 
 
 def _table(lm: LanguageModel) -> BackoffModel:
-    try:
-        return BackoffModel.of(lm.model)
-    except InputError:
-        if isinstance(lm.model, BackingOff):  # a KenLM binary gives its own reason
-            raise
-        raise InputError(
-            "only a back-off table of n-grams can be adapted, and this model has no such form. "
-            "Make one with lmcore distill or mix --static, or give lmcore mix this model and one "
-            "of the new text."
-        ) from None
+    return table_of(
+        lm,
+        "only a back-off table of n-grams can be adapted, and this model has no such form. "
+        "Make one with lmcore distill or mix --static, or give lmcore mix this model and one "
+        "of the new text.",
+    )
 
 
 def _model_of(text: Corpus, order: int) -> BackoffModel:
