@@ -5,7 +5,7 @@ BIN := $(VENV)/bin
 # mwparserfromhell has no wheel from Python 3.14. This builds its pure Python form, with no compiler.
 export WITH_EXTENSION ?= 0
 
-.PHONY: demo test kenlm lowest wheels transformers decoders
+.PHONY: demo test kenlm neural lowest wheels transformers decoders
 
 demo: $(VENV)/demo.installed
 	$(BIN)/lmcore demo demo
@@ -19,6 +19,11 @@ test: $(VENV)/dev.installed
 
 # The real kenlm module, for the tests that compare with it. It may need a C++ compiler.
 kenlm: $(VENV)/kenlm.installed
+
+# PyTorch, for the tests that train a recurrent network. It is large, so `make test` leaves it out.
+TORCH := torch==2.13.0
+neural: $(VENV)/dev.installed
+	$(BIN)/python -m pip install --quiet $(TORCH) --editable ".[neural]"
 
 # Uses each dependency once, at the lowest version that pyproject.toml allows.
 lowest: $(VENV)/dev.installed
@@ -53,7 +58,7 @@ transformers: $(VENV)/dev.installed
 # Other packages run on lmcore's models, where the real kenlm module is absent. Only the n-gram code
 # of the last two is used, so their pins and other dependencies are left out.
 decoders: transformers
-	$(BIN)/python -m pip $(BESIDE) install --quiet torch==2.13.0 flashlight-text==0.0.7 pygtrie
+	$(BIN)/python -m pip $(BESIDE) install --quiet $(TORCH) flashlight-text==0.0.7 pygtrie
 	$(BIN)/python -m pip $(BESIDE) install --quiet --no-deps pyctcdecode==0.5.0 espnet==202511
 	$(VENV)/transformers/bin/python -m pytest --quiet examples/decoders
 

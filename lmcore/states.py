@@ -239,3 +239,12 @@ def carry(predictor: Predictor, text: Corpus, positions: np.ndarray, states: np.
     rows = np.full(len(text.tokens), len(states))  # any other position is out of range
     rows[positions] = np.arange(len(states))
     _texts_of(predictor)[text] = lambda _, __, at: states[rows[at]]
+
+
+def borrow(
+    predictor: Predictor, text: Corpus, positions: np.ndarray, source: Corpus, places: np.ndarray
+) -> None:
+    """Say that the states at these ascending positions are those at `places` of another text."""
+    _texts_of(predictor)[text] = lambda own, _, at: states_at(
+        own, source, places[positions.searchsorted(at)]
+    )

@@ -21,6 +21,7 @@ from lmcore.base.sparse import row_ids as row_ids
 from lmcore.base.sparse import truncated_svd as truncated_svd
 from lmcore.base.sparse import with_values as with_values
 from lmcore.base.threads import blocks as blocks
+from lmcore.base.threads import cores as cores
 from lmcore.base.threads import parallel_map as parallel_map
 from lmcore.components.base import nested as nested
 from lmcore.components.discounting import Thresholds as Thresholds

@@ -13,7 +13,8 @@ from lmcore.storage.cluster import Cluster, connect
 @pytest.mark.parametrize("name", ["lmcore", "lmcore_plugins", "lmcore_thesauri"])
 def test_every_module_imports(name):
     modules = pkgutil.walk_packages(importlib.import_module(name).__path__, f"{name}.")
-    assert [importlib.import_module(m.name) for m in modules if "__main__" not in m.name]
+    left_out = "__main__", "recurrent.training"  # the second is loaded only if PyTorch is there
+    assert [importlib.import_module(m.name) for m in modules if not m.name.endswith(left_out)]
 
 
 @pytest.mark.parametrize(

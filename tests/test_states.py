@@ -11,7 +11,7 @@ from lmcore import Histories, LanguageModel, Model, Training, Vocabulary, states
 from lmcore.ngrams.sampling import sample_sentences
 from lmcore.testing import check_model, check_smoother
 from lmcore.text.reader import read_corpus
-from lmcore.toolkit import BOS, EOS, LinearMixture, Part
+from lmcore.toolkit import BOS, EOS, LinearMixture, Part, Sentences
 from recurrent_stub import WORK, FadingModel, FadingPart, Remembering, topical_lines
 
 TRAIN, VALID, TEST = topical_lines(600), topical_lines(300, 1), topical_lines(12, 2)
@@ -175,7 +175,8 @@ def test_a_costly_part_is_trained_once_on_text_that_the_gate_is_not_fitted_on(va
             WORK.seen = set(map(tuple, data.corpus.lines()))
             return [Watched(len(data.vocabulary), "sentence")]
 
-    model = Training(read_corpus(TRAIN), valid and read_corpus(valid)).fit(Both())
+    text = TRAIN if valid else topical_lines(2400)  # what is held out must show a sure gain
+    model = Training(read_corpus(text), valid and read_corpus(valid)).fit(Both())
     assert WORK["trained"] == 1 and asked and not asked & WORK.seen
     assert len(cheap) == (4 if valid else 5)  # the tuning text, three folds, and any whole text
     text = read_corpus(VALID[100:]).recode(model.vocabulary)
@@ -189,6 +190,26 @@ def test_a_smoother_on_top_does_not_train_the_costly_part_again():
     assert WORK["trained"] == 1 and model.reads == "document"
     lm = LanguageModel(model)
     assert stepped(lm, TEST)[0] == pytest.approx(lm.evaluate(TEST)["log10"])
+
+
+def test_a_costly_part_with_no_sure_gain_is_left_out(caplog):
+    random = np.random.default_rng(0)
+    lines = [" ".join(f"w{n}" for n in random.permutation(40)[:6]) for _ in range(600)]
+    top = {"use": "bursty", "base": Remembering()}
+    with_part, without = (lmcore.train(lines, smoother=each) for each in (top, "bursty"))
+    assert with_part.model.reads == "document" and not with_part.model.stateful()
+    assert (with_part.score_many(TEST) == without.score_many(TEST)).all()
+    assert "'recent words' shows no sure gain" in caplog.text
+
+
+def test_rivals_in_a_document_do_not_reread_it_for_a_part_that_reads_the_sentence():
+    lm = lmcore.train(TRAIN, smoother={"use": "bursty", "base": Remembering()}, valid=VALID)
+    turns = [(range(at, at + 2), at + 1) for at in range(0, len(TEST), 2)]
+    WORK.clear()
+    found = Sentences(TEST, "guesses").log10(lm.model, lm.preprocessor, [turns])
+    assert 0 < WORK["steps"] <= sum(len(line.split()) + 1 for line in TEST)
+    before = stepped(lm, TEST[1:-2:2])[0]
+    assert found[-1] == pytest.approx(stepped(lm, TEST[1::2])[0] - before, abs=0.01)
 
 
 @either

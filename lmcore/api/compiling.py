@@ -12,6 +12,7 @@ from lmcore.api.language_model import LanguageModel
 from lmcore.api.trainer import train
 from lmcore.base.errors import InputError, LmcoreError
 from lmcore.components.registry import installed
+from lmcore.components.smoother import Smoother
 
 
 def sample_lines(lm: LanguageModel) -> list[str]:
@@ -49,10 +50,11 @@ def use_model(lm: LanguageModel) -> None:
 
 
 def trained_models(text: Path, valid: Path) -> Iterator[LanguageModel]:
-    """A model of each installed smoother, except those that need an option or another package."""
+    """A model of each installed smoother, unless it is costly, or needs an option or a package."""
     for name in installed().components["smoother"]:
         with suppress(LmcoreError):
-            yield train(text, smoother=name, valid=valid)
+            if not (smoother := Smoother.parse(name)).costly:
+                yield train(text, smoother=smoother, valid=valid)
 
 
 def saved_forms(lm: LanguageModel, folder: Path) -> Iterator[Path]:

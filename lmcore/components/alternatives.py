@@ -8,6 +8,7 @@ import numpy as np
 from lmcore.base.batches import batched
 from lmcore.model import Histories, Model, probabilities_of
 from lmcore.ngrams.spelling import spelt_log10
+from lmcore.states import borrow
 from lmcore.text.corpus import Corpus
 
 _MOST_CONTEXT = 1 << 14  # tokens, for a model that sets no `reach`, so that time stays linear
@@ -48,6 +49,9 @@ def log10_in_turn(model: Model, text: Corpus, documents: Iterable[Iterable[Turn]
         shifts = joined.documents[1:] - [each.span.stop for each in batch]
         places = np.concatenate(own)
         positions = places + shifts.repeat(list(map(len, own)))
+        for each in model.stateful():
+            if each.reads != "document":  # then it need not read the context of each rival
+                borrow(each, joined, positions, text, places)
         new = wanted[places] & (same[places] == places)
         histories = Histories(joined, positions[new])
         with np.errstate(divide="ignore"):

@@ -22,11 +22,14 @@ class Smoother(Component):
     Class attributes:
         fits_weights: Set it to True if `fit` reads `data.tuning`.
         may_be_arpa: False if the model has no exact ARPA form: `train` then refuses at once.
+        costly: True if `fit` takes minutes. A mixture then does not fit it again for each fold,
+            and `lmcore compile` leaves it out.
     """
 
     kind = "smoother"
     fits_weights: ClassVar[bool] = False
     may_be_arpa: ClassVar[bool] = True
+    costly: ClassVar[bool] = False
 
     order: int = Field(default=3, ge=1, le=MAX_ORDER)
     """Length of the longest n-gram. Nested smoothers take it unless they give their own."""

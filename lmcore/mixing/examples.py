@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from lmcore.base.threads import blocks, parallel_map
+from lmcore.mixing.gate import Gate
 from lmcore.mixing.part import Evidence, Part
 from lmcore.model import Histories
 from lmcore.states import BLOCK
@@ -54,6 +55,11 @@ class Examples(NamedTuple):
         positions = np.concatenate([batch.positions for batch in batches])
         tokens = np.concatenate([batch.text.tokens[batch.positions] for batch in batches])
         return cls(evidence, _checked(positions), tokens == UNK)
+
+    def mixed_by(self, gate: Gate) -> np.ndarray:
+        """The probability of each of the `checked` tokens under this gate."""
+        probabilities, support, features = (x[self.checked] for x in self.evidence.arrays())
+        return np.einsum("ij,ij->i", gate.weights(features, support), probabilities)
 
     def starves_unknown(self) -> bool:
         """Whether the base gives `<unk>` far less than its share, as with `min_count = 1`."""

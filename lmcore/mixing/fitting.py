@@ -123,5 +123,14 @@ def _trust(mixed: np.ndarray, base: np.ndarray) -> float:
     """The share whose gain over the base, less two standard errors, is greatest. It may be 0."""
     shares = np.linspace(0, MOST_TRUST, 21)
     ratios = mixed.astype(np.float64) / (base.astype(np.float64) + _TINY)
-    gains = np.log1p(shares[:, None] * (ratios - 1))
-    return float(shares[np.argmax(gains.mean(axis=1) - 2 * gains.std(axis=1) / len(base) ** 0.5)])
+    return float(shares[np.argmax(_least_mean(np.log1p(shares[:, None] * (ratios - 1))))])
+
+
+def is_sure_gain(new: np.ndarray, old: np.ndarray) -> bool:
+    """Whether the `new` probabilities of some tokens are better by more than chance."""
+    return bool(_least_mean(np.log((new + _TINY) / (old + _TINY))) > 0)
+
+
+def _least_mean(gains: np.ndarray) -> np.ndarray:
+    """The mean along the last axis, less two standard errors."""
+    return gains.mean(axis=-1) - 2 * gains.std(axis=-1) / gains.shape[-1] ** 0.5

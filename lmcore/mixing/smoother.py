@@ -8,14 +8,14 @@ from pydantic import Field
 
 from lmcore.base import defaults
 from lmcore.base.errors import InputError
-from lmcore.base.notices import quiet
+from lmcore.base.notices import quiet, some
 from lmcore.components.base import nested
 from lmcore.components.smoother import Smoother
 from lmcore.components.source import SimilaritySource
 from lmcore.components.training import Training
 from lmcore.held_out.finished import was_sketched
 from lmcore.mixing.examples import Examples
-from lmcore.mixing.fitting import fit_gate
+from lmcore.mixing.fitting import fit_gate, is_sure_gain
 from lmcore.mixing.gate import Gate
 from lmcore.mixing.mixture import GatedMixture
 from lmcore.mixing.model_part import ModelPart
@@ -39,7 +39,8 @@ class Mixing(Smoother):
 
     A small network, the gate, gives each part a weight that depends on the history. Fitting it on
     validation text, scoring, explaining and saving all follow from `own_parts`. A part that
-    takes long to train goes in `costly_parts` instead.
+    takes long to train goes in `costly_parts` instead. A subclass that lets `base` be None
+    must then give a model from its own `fit`.
     """
 
     fits_weights = True
@@ -60,7 +61,12 @@ class Mixing(Smoother):
 
     def training_for(self, data: Training) -> Training:
         """The text that the base and all the parts are built on. An override may add words."""
-        return self.base.training_for(data) if isinstance(self.base, Mixing) else data
+        return self._below.training_for(data) if self._below else data
+
+    @property
+    def _below(self) -> "Mixing | None":
+        """The base, if it too mixes parts into a base."""
+        return self.base if isinstance(self.base, Mixing) and self.base.base else None
 
     def own_parts(self, data: Training) -> list[Part]:
         """What this smoother adds to its base, built from `data.corpus`.
@@ -79,12 +85,12 @@ class Mixing(Smoother):
         return []
 
     def _costly_parts(self, tuning: Training) -> list[Part]:
-        below = self.base._costly_parts(tuning) if isinstance(self.base, Mixing) else []
+        below = self._below._costly_parts(tuning) if self._below else []
         return [*below, *tuning.shared((self.key(), "costly"), lambda: self.costly_parts(tuning))]
 
     def _added_parts(self, data: Training) -> list[Part]:
         """The parts of every `Mixing` below this one, and then its own."""
-        below = self.base._added_parts(data) if isinstance(self.base, Mixing) else []
+        below = self._below._added_parts(data) if self._below else []
         return [*below, *data.shared(self.key(), lambda: self.own_parts(data))]
 
     def tuning_histories(self, data: Training) -> list[Histories]:
@@ -92,8 +98,8 @@ class Mixing(Smoother):
 
         An override may add other views of the same tokens, such as shorter documents.
         """
-        if isinstance(self.base, Mixing):  # its parts are fitted here, and need its views
-            return self.base.tuning_histories(data)
+        if self._below:  # its parts are fitted here, and need its views
+            return self._below.tuning_histories(data)
         valid = data.tuning.valid
         return [] if valid is None else [Histories(valid, valid.positions)]
 
@@ -102,13 +108,13 @@ class Mixing(Smoother):
 
         It is called with the training data and, unless that gives None, with each fold.
         """
-        return self.base.memory_examples(data, base) if isinstance(self.base, Mixing) else None
+        return self._below.memory_examples(data, base) if self._below else None
 
     def word_memory(self, data: Training, examples: list[Examples]) -> WordMemory | None:
         """The memory for unknown words, from all that `memory_examples` gave."""
-        return self.base.word_memory(data, examples) if isinstance(self.base, Mixing) else None
+        return self._below.word_memory(data, examples) if self._below else None
 
-    def fit(self, data: Training) -> GatedMixture:
+    def fit(self, data: Training) -> Model:
         """Fit the gate on `data.tuning` and its folds, and build the parts on the whole text."""
         given, base, data = data.vocabulary, self._innermost(), self.training_for(data)
         tuned = data.tuning.fit(base)
@@ -120,8 +126,7 @@ class Mixing(Smoother):
             raise InputError(f"base: {base.name} has its own vocabulary, so it takes no new words")
         # A base that comes from a file has its own word ids, and the parts must use them.
         own = data.in_vocabulary(tuned.vocabulary)
-        costly = self._costly_parts(own.tuning)
-        gate, memory = self._fit_weights(own, tuned, costly)
+        gate, costly, memory = self._fit_weights(own, tuned)
         if own.tuning is not own:  # free the tables of the smaller text before building anew
             del tuned
             own.tuning.forget(self.smoothers())
@@ -131,11 +136,13 @@ class Mixing(Smoother):
         return GatedMixture([ModelPart(whole), *self._added_parts(own), *costly], gate, memory)
 
     def _innermost(self) -> Smoother:
-        return self.base._innermost() if isinstance(self.base, Mixing) else self.base
+        return self._below._innermost() if self._below else self.base
 
     def _fit_weights(
-        self, data: Training, base: Model, costly: list[Part]
-    ) -> tuple[Gate, WordMemory | None]:
+        self, data: Training, base: Model
+    ) -> tuple[Gate, list[Part], WordMemory | None]:
+        """The gate, the costly parts if they are worth keeping, and the memory for new words."""
+        costly = self._costly_parts(data.tuning)
         parts = self._added_parts(data.tuning)
         examples = [self._examples(data, [ModelPart(base), *parts])]
         recalled = [found] if (found := self.memory_examples(data, base)) else []
@@ -149,19 +156,40 @@ class Mixing(Smoother):
                 if recalled and (found := self.memory_examples(own, model)):
                     recalled.append(found)
         examples = [each for each in examples if each.columns() == examples[0].columns()]
-        if costly:  # they have seen the text of the folds, so they get no say there
-            more = self._examples(data, costly).evidence
-            examples = [examples[0].beside(more), *(x.beside_silent(more) for x in examples[1:])]
-        for each in examples if examples[0].starves_unknown() else ():
-            each.cap_unknown()
         total = sum(len(each.checked) for each in examples)
-        gate = fit_gate(examples, self.hidden_units, data.seed)
-        if (parts or costly) and not gate.trust:
+        if costly:
+            gate, costly = self._gate_with_costly(data, examples, costly)
+        else:
+            gate = self._gate(examples, data.seed)
+        if parts and not gate.trust:
             logger.warning(
                 f"{self.name} shows no sure gain on its {total:,} held-out tokens, so it gives "
                 "the probabilities of its base. More text, or more validation text, may help."
             )
-        return gate, self.word_memory(data, recalled) if recalled else None
+        return gate, costly, self.word_memory(data, recalled) if recalled else None
+
+    def _gate(self, examples: list[Examples], seed: int) -> Gate:
+        for each in examples if examples[0].starves_unknown() else ():
+            each.cap_unknown()
+        return fit_gate(examples, self.hidden_units, seed)
+
+    def _gate_with_costly(
+        self, data: Training, examples: list[Examples], costly: list[Part]
+    ) -> tuple[Gate, list[Part]]:
+        """Fit a gate with them and one without, and keep them only for a sure gain."""
+        more, narrow = self._examples(data, costly).evidence, examples[0]
+        wide = narrow.beside(more)
+        # They have seen the text of the folds, so they get no say there.
+        gate = self._gate([wide, *(each.beside_silent(more) for each in examples[1:])], data.seed)
+        plain = self._gate(examples, data.seed)
+        if gate.trust and is_sure_gain(wide.mixed_by(gate), narrow.mixed_by(plain)):
+            return gate, costly
+        names = some(name for part in costly for name in part.names)
+        logger.warning(
+            f"{names} shows no sure gain on {len(narrow.checked):,} held-out tokens, so it is "
+            "left out of the model. More text, or more validation text, may help."
+        )
+        return plain, []
 
     def _examples(self, data: Training, parts: list[Part]) -> Examples:
         return Examples.of(
@@ -173,6 +201,8 @@ class Mixing(Smoother):
         text = tuning.corpus
         have = 0 if tuning.valid is None else len(tuning.valid.tokens)
         if have >= ENOUGH_TOKENS or not self.folds or self._cannot_forget(text):
+            return
+        if any(each.costly for each in self._innermost().smoothers()):
             return
         size = min(len(text.tokens) // FOLDS, FOLD_TOKENS - have)
         for number in range(min(self.folds, math.ceil((FOLD_TOKENS - have) / max(size, 1)))):

@@ -69,6 +69,7 @@ def write(folder):
     options = {
         "similarity": {"groups": [4], "hidden_units": 4, "thesaurus": {"k": 3}},
         "bursty": {"hidden_units": 4, "thesaurus": "strong-neighbours", "neighbours": 3},
+        "recurrent": {"base": "none", "units": 4, "passes": 2},
         "distilled": {"base": "jelinek-mercer", "size": 300},
         "mixture": {"models": ["kneser-ney", "good-turing"]},
         "file": {"path": str((folder / "absolute.lm").relative_to(Path.cwd()))},

@@ -1,0 +1,1 @@
+"""A recurrent network. Only `training` imports PyTorch: a trained network is plain arrays."""
