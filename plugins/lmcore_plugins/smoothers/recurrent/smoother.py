@@ -66,8 +66,8 @@ class Recurrent(Mixing):
         """The options, with defaults for a text of this length."""
         millions = max(tokens, 1) / 1e6
         units = min(max(32 * round(12 * millions**0.4), 32), 256)
-        passes = min(max(round(14 / millions**0.55), 1), 20)
-        dropout = min(0.35 / millions**0.6, 0.5) if self.dropout is None else self.dropout
+        passes = min(max(round(10 / millions**0.55), 1), 15)
+        dropout = min(0.28 / millions**0.6, 0.45) if self.dropout is None else self.dropout
         batch = min(max(round(2048 * millions**0.5), 64), 4096)
         return Plan(
             self.units or units, self.passes or passes, dropout, batch, self.minutes, self.device

@@ -16,7 +16,7 @@ from .network import Network
 from .shortlist import Shortlist
 
 RATE = 0.012
-DECAY = 0.15
+DECAY = 0.06
 _LONGEST_GRADIENT = 0.5
 _ROUND_TO = 16  # PyTorch compiles a product anew for each shape, so a band gets few shapes
 
