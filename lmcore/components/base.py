@@ -102,17 +102,13 @@ class Component(Options, metaclass=_ShortHelp):
         return [value for value in self.values() if isinstance(value, Path)]
 
     def has_unlisted_inputs(self) -> bool:
-        """Whether it reads something that `paths` does not list, such as a program's output.
-
-        If so, `compare` cannot tell that its inputs are unchanged, and never resumes its rows.
-        """
+        """Whether it reads more than `paths` lists. If so, `compare` never resumes its rows."""
         return False
 
     def uses_outside_text(self) -> bool:
-        """Whether it learnt from more than the training and validation text.
+        """Whether it learnt from other text, which `compare` marks with `o`.
 
-        `compare` marks such rows with `o`. By default it is true if an option names a file.
-        Override `uses_outside_text` in a component that finds its data in another way.
+        By default it is true if an option names a file. Override it if data comes in another way.
         """
         return bool(self.paths())
 

@@ -22,8 +22,7 @@ class Smoother(Component):
     Class attributes:
         fits_weights: Set it to True if `fit` reads `data.tuning`.
         may_be_arpa: False if the model has no exact ARPA form: `train` then refuses at once.
-        costly: True if `fit` takes minutes. A mixture then does not fit it again for each fold,
-            and `lmcore compile` leaves it out.
+        costly: True if `fit` takes minutes, so that it is not repeated for folds or compiling.
     """
 
     kind = "smoother"

@@ -18,7 +18,7 @@ RATE = 4e-3
 DECAY = 12000.0  # weight decay, divided by the number of tokens
 PATIENCE = 3
 MOST_TRUST = 0.995  # the base keeps a share, so no word that it allows has probability 0
-_FEWEST_CHECKED = 30  # tokens; fewer cannot show a gain
+FEWEST_CHECKED = 30  # tokens; fewer cannot show a gain
 _TINY = 1e-30
 
 
@@ -41,7 +41,7 @@ def fit_gate(examples: list[Examples], hidden: int = 32, seed: int = 0) -> Gate:
     ]
     layers = [layer.astype(np.float32) for layer in layers]
     limits = np.stack([features.min(axis=0), features.max(axis=0)])[:, :-1]
-    if checked.sum() < _FEWEST_CHECKED or checked.all():
+    if checked.sum() < FEWEST_CHECKED or checked.all():
         return Gate(limits, layers[0][:-1], layers[1], layers[2], layers[3], trust=0.0)
 
     sample = features[:: 1 + len(features) // 50_000].astype(np.float64)

@@ -112,4 +112,4 @@ class GatedMixture(Model, kind="gated-mixture"):
 
     def details(self) -> dict[str, Any]:
         own = {"mixed_distributions": len(self.names), "remembers_words": self.remembers_words}
-        return super().details() | own
+        return super().details() | own | {k: v for x in self.parts for k, v in x.details().items()}

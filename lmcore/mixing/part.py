@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import product
+from typing import Any
 
 import numpy as np
 
@@ -116,3 +117,7 @@ class Part(Predictor):
     def reasons(self, history: Histories, word: int, column: int, weight: float) -> list[Step]:
         """What lies behind one distribution's probability. Scale any amounts by `weight`."""
         return []
+
+    def details(self) -> dict[str, Any]:
+        """Plain facts for `lmcore info`."""
+        return {}

@@ -3,6 +3,7 @@
 import logging
 import math
 from collections.abc import Iterator
+from functools import partial
 
 from pydantic import Field
 
@@ -15,7 +16,7 @@ from lmcore.components.source import SimilaritySource
 from lmcore.components.training import Training
 from lmcore.held_out.finished import was_sketched
 from lmcore.mixing.examples import Examples
-from lmcore.mixing.fitting import fit_gate, is_sure_gain
+from lmcore.mixing.fitting import FEWEST_CHECKED, fit_gate, is_sure_gain
 from lmcore.mixing.gate import Gate
 from lmcore.mixing.mixture import GatedMixture
 from lmcore.mixing.model_part import ModelPart
@@ -85,13 +86,28 @@ class Mixing(Smoother):
         return []
 
     def _costly_parts(self, tuning: Training) -> list[Part]:
-        below = self._below._costly_parts(tuning) if self._below else []
-        return [*below, *tuning.shared((self.key(), "costly"), lambda: self.costly_parts(tuning))]
+        """Those of every `Mixing` below this one, and then its own."""
+        owners = [x for x in self._mixing() if type(x).costly_parts is not Mixing.costly_parts]
+        held = 0 if tuning.valid is None else len(tuning.valid.positions)
+        if owners and held < FEWEST_CHECKED:
+            logger.warning(
+                f"{some(each.name for each in owners)} is left out, since {held} held-out tokens "
+                "cannot show a gain. Give validation text, or more sentences (see --sentences)."
+            )
+            return []
+        found = (
+            tuning.shared((x.key(), "costly"), partial(x.costly_parts, tuning)) for x in owners
+        )
+        return [part for parts in found for part in parts]
+
+    def _mixing(self) -> "list[Mixing]":
+        """The smoothers whose parts it mixes, from the innermost to itself."""
+        return [*(self._below._mixing() if self._below else ()), self]
 
     def _added_parts(self, data: Training) -> list[Part]:
         """The parts of every `Mixing` below this one, and then its own."""
-        below = self._below._added_parts(data) if self._below else []
-        return [*below, *data.shared(self.key(), lambda: self.own_parts(data))]
+        found = (data.shared(x.key(), partial(x.own_parts, data)) for x in self._mixing())
+        return [part for parts in found for part in parts]
 
     def tuning_histories(self, data: Training) -> list[Histories]:
         """The validation positions that the weights are fitted on.
@@ -136,7 +152,7 @@ class Mixing(Smoother):
         return GatedMixture([ModelPart(whole), *self._added_parts(own), *costly], gate, memory)
 
     def _innermost(self) -> Smoother:
-        return self._below._innermost() if self._below else self.base
+        return self._mixing()[0].base
 
     def _fit_weights(
         self, data: Training, base: Model
@@ -164,7 +180,8 @@ class Mixing(Smoother):
         if parts and not gate.trust:
             logger.warning(
                 f"{self.name} shows no sure gain on its {total:,} held-out tokens, so it gives "
-                "the probabilities of its base. More text, or more validation text, may help."
+                f"the probabilities of {self._innermost().name}. More text, or more validation "
+                "text, may help."
             )
         return gate, costly, self.word_memory(data, recalled) if recalled else None
 
@@ -186,8 +203,9 @@ class Mixing(Smoother):
             return gate, costly
         names = some(name for part in costly for name in part.names)
         logger.warning(
-            f"{names} shows no sure gain on {len(narrow.checked):,} held-out tokens, so it is "
-            "left out of the model. More text, or more validation text, may help."
+            f"Trained on {data.tuning.corpus.word_count:,} words, {names} shows no sure gain on "
+            f"{len(narrow.checked):,} held-out tokens, so {self.name} leaves it out. More text, or "
+            "more validation text, may help."
         )
         return plain, []
 

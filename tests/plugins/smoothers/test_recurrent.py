@@ -1,6 +1,7 @@
 """All of `recurrent` that needs no PyTorch. The networks here have random weights."""
 
 import math
+import subprocess
 import sys
 from collections import Counter
 from dataclasses import replace
@@ -141,19 +142,18 @@ def test_the_defaults_follow_the_length_of_the_text_and_options_replace_them():
 
 def test_without_pytorch_the_error_says_how_to_install_it(cli, tmp_path, monkeypatch):
     monkeypatch.setitem(sys.modules, "torch", None)
-    (tmp_path / "a.txt").write_text("\n".join(toy_sentences(60)))
+    (tmp_path / "a.txt").write_text("\n".join(toy_sentences(300)))
     outcome = cli("train", tmp_path / "a.txt", "--smoother=recurrent", "--save", tmp_path / "m.lm")
     assert outcome.status == 2 and 'pip install ".[neural]"' in outcome.err
 
 
-def test_a_saved_model_needs_no_pytorch(lm, tmp_path, monkeypatch):
+def test_a_saved_model_needs_no_pytorch(lm, tmp_path):
     lm.save(tmp_path / "m.lm")
-    monkeypatch.setitem(sys.modules, "torch", None)
-    loaded = lmcore.load(tmp_path / "m.lm")
-    assert loaded.score("d0 n0") == lm.score("d0 n0")
-    assert loaded.step(loaded.state(), "d0")[0] == lm.step(lm.state(), "d0")[0]
-    assert loaded.predict("d0") == lm.predict("d0")
-    assert loaded.sample(3, seed=1) == lm.sample(3, seed=1)
+    calls = '[lm.score("d0 n0"), lm.step(lm.state(), "d0")[0], lm.predict("d0"), lm.sample(seed=1)]'
+    program = "import sys; sys.modules['torch'] = None; import lmcore; "
+    program += f"lm = lmcore.load('m.lm'); print({calls})"
+    run = subprocess.run([sys.executable, "-c", program], cwd=tmp_path, capture_output=True)
+    assert run.stdout.decode().strip() == str(eval(calls)), run.stderr
 
 
 def test_it_can_be_distilled(lm):

@@ -9,7 +9,7 @@ import pytest
 import lmcore
 from lmcore.testing import check_model, toy_sentences, toy_training
 from lmcore.text.reader import read_corpus
-from lmcore_plugins.smoothers.recurrent import batches, shortlist, smoother
+from lmcore_plugins.smoothers.recurrent import batches, schedule, shortlist, smoother
 from lmcore_plugins.smoothers.recurrent.network import NetworkModel
 
 torch = pytest.importorskip("torch", reason="needs PyTorch: make neural")
@@ -61,23 +61,43 @@ def test_it_learns_what_its_base_cannot_see():
     # Three free choices among six in five tokens, where a bigram model faces four.
     assert lm.evaluate(echoing(100, 2))["perplexity"] == pytest.approx(6 ** (3 / 5), rel=0.1)
     assert lm.predict("a4 b0 c0", k=1)[0][0] == "d4"
+    assert lm.model.details()["recurrent_units"] == 32
     check_model(lm.model, read_corpus(echoing(20, 2)), samples=8)
 
 
 def test_the_seed_decides_the_network_and_pytorch_is_left_as_it_was():
     before, threads = torch.get_rng_state(), torch.get_num_threads()
-    scores = [alone(echoing(100), seed=seed).score("a1 b1") for seed in (0, 0, 1)]
+    scores = [alone(echoing(100), seed=seed).score("a1 b1") for seed in (0, 0, 3**50)]
     assert scores[0] == scores[1] != scores[2]
     assert torch.equal(before, torch.get_rng_state()) and threads == torch.get_num_threads()
 
 
-@pytest.mark.parametrize("lines", [["a"], ["a b", "b a", "c"], toy_sentences(60)])
-def test_on_a_tiny_text_it_is_never_worse_than_its_base(lines, caplog):
-    test = [*toy_sentences(20, seed=2), "a b c"]
-    mixed = lmcore.train(lines, smoother="recurrent", **SMALL)
-    base = lmcore.train(lines, smoother="similarity")
+def test_on_a_tiny_text_it_is_never_worse_than_its_base(caplog):
+    lines, test = toy_sentences(100), toy_sentences(20, seed=2)
+    mixed, base = (lmcore.train(lines, smoother=name) for name in ("recurrent", "similarity"))
     assert mixed.score_many(test) == pytest.approx(base.score_many(test))
     assert "'recurrent network' shows no sure gain" in caplog.text
+
+
+@pytest.mark.parametrize("lines", [["a"], ["a b", "b a", "c"], [" ".join(toy_sentences(60))]])
+def test_it_is_not_trained_where_no_gain_could_be_shown(lines, trainings, caplog):
+    mixed = lmcore.train(lines, smoother="recurrent", base="kneser-ney")
+    assert mixed.score("a d0") == pytest.approx(lmcore.train(lines).score("a d0"), abs=1e-5)
+    assert not trainings and "Give validation text" in caplog.text
+    assert np.isfinite(alone(lines).score("a d0"))
+
+
+def test_a_pass_that_overflows_is_not_kept(monkeypatch, caplog):
+    kept, network = [], Learner.network
+
+    def overflowing(learner):
+        kept.append(network(learner))
+        learner.embeddings.data[5] = np.nan
+        return kept[-1]
+
+    monkeypatch.setattr(Learner, "network", overflowing)
+    assert alone(echoing(100), passes=5).model.network is kept[0]
+    assert len(kept) == 2 and "overflowed in pass 2" in caplog.text
 
 
 def test_one_network_serves_every_row_of_a_table(trainings):
@@ -100,14 +120,14 @@ def test_it_keeps_its_best_pass_and_stops_when_passes_no_longer_help(caplog):
     valid = toy_sentences(40, seed=1)
     lm = alone(toy_sentences(40), valid=valid, passes=500, units=32, dropout=0.0)
     shown = [float(line.split()[-1][:-1]) for line in caplog.messages if line.startswith("Pass")]
-    assert len(shown) < 100 and shown[-1] > shown[-1 - smoother.PATIENCE] == min(shown)
+    assert len(shown) < 100 and shown[-1] > shown[-1 - schedule.PATIENCE] == min(shown)
     assert lm.evaluate(valid)["perplexity"] == pytest.approx(min(shown), abs=0.06)
 
 
 def test_a_time_limit_ends_it_at_a_low_rate(monkeypatch, caplog):
     rates, descend = [], Learner.descend
     monkeypatch.setattr(Learner, "descend", lambda *a: rates.append(a[-1]) or descend(*a))
-    monkeypatch.setattr(smoother, "time", SimpleNamespace(monotonic=lambda: len(rates)))
+    monkeypatch.setattr(schedule, "time", SimpleNamespace(monotonic=lambda: len(rates)))
     alone(echoing(300), passes=1000, minutes=1)
     assert len(rates) == 60 and rates[-1] < 0.1 * max(rates)
     assert "minutes = 1" in caplog.text

@@ -122,6 +122,9 @@ class Network(Part, kind="recurrent-network"):
             rows[asking] = first + draw_from(band, random)
         return self.shortlist.draw(rows, random)
 
+    def details(self) -> dict[str, Any]:
+        return {"recurrent_units": self.units}
+
 
 def _sigmoid(values: np.ndarray) -> np.ndarray:
     return 0.5 * np.tanh(0.5 * values) + 0.5  # which cannot overflow, as exp can
@@ -161,4 +164,4 @@ class NetworkModel(Model, kind="recurrent-model"):
         return self.network.explain(history, word, np.ones(1))
 
     def details(self) -> dict[str, Any]:
-        return {"recurrent_units": self.network.units}
+        return self.network.details()

@@ -1,35 +1,15 @@
-"""An LSTM as a smoother: its options, how long it is trained, and what it is mixed with."""
+"""An LSTM as a smoother: its options, their defaults, and what it is mixed with."""
 
-import time
-from typing import Any, NamedTuple
+from typing import Any
 
-import numpy as np
 from pydantic import Field, field_validator
 
-from lmcore import Corpus, Model, Smoother, Training, hookimpl
-from lmcore.toolkit import Mixing, Part, import_extra, logger, nested, perplexity_of, progress
+from lmcore import Model, Smoother, Training, hookimpl
+from lmcore.toolkit import Mixing, Part, logger, nested
 
-from .batches import IGNORED, batches
 from .network import Network, NetworkModel
-from .shortlist import MOST_WORDS, Shortlist
-
-WARM_STEPS = 30
-HELD = 0.3
-"""The learning rate stays at its highest until this share of the work is done, then falls to 0."""
-PATIENCE = 3
-"""Training stops after this many passes in a row that do not improve on the best."""
-CHECKED_TOKENS = 100_000
-
-
-class Plan(NamedTuple):
-    """All that decides the network, besides the text and the seed."""
-
-    units: int
-    passes: int
-    dropout: float
-    batch: int
-    minutes: float
-    device: str | None
+from .schedule import Plan, trained
+from .shortlist import MOST_WORDS
 
 
 class Recurrent(Mixing):
@@ -54,7 +34,9 @@ class Recurrent(Mixing):
     @field_validator("base", mode="before")
     @classmethod
     def _no_base(cls, base: Any) -> Any:
-        return None if (base.get("use") if isinstance(base, dict) else base) == "none" else base
+        table = {"use": base} if isinstance(base, str) else base
+        bare = isinstance(table, dict) and set(table) <= {"use", "order"}  # that is passed down
+        return None if bare and table.get("use") == "none" else base
 
     def memory_needed(self, tokens: int) -> int:
         plan = self.plan(tokens)
@@ -79,62 +61,14 @@ class Recurrent(Mixing):
     def fit(self, data: Training) -> Model:
         if self.base:
             return super().fit(data)
+        if data.tuning is not data:
+            logger.info("A network by itself has no counts, so it never learns the held-out text.")
         return NetworkModel(data.vocabulary, self._network(data.tuning), self.order)
 
     def _network(self, tuning: Training) -> Network:
         """Trained once for all the models that mix it in, whatever their bases."""
         plan = self.plan(len(tuning.corpus.tokens))
         return tuning.shared((self.name, plan), lambda: trained(tuning, plan))
-
-
-def trained(data: Training, plan: Plan) -> Network:
-    """The network as it was after its best pass on `data.valid`."""
-    import_extra("torch", "neural")
-    from .training import Learner, allowed_threads, chosen_device
-
-    text, counts, random = data.corpus, data.frequencies(), np.random.default_rng(data.seed)
-    shortlist, device = Shortlist.of(counts), chosen_device(plan.device)
-    valid = data.tuning.valid
-    total, seen = plan.passes * (len(text.tokens) - len(text.lengths)), 0
-    best: tuple[float, int, Network] | None = None
-    logger.info(f"Training an LSTM of {plan.units} units on {device}.")
-    with allowed_threads(), progress("Training the LSTM", 1) as advance:
-        learner = Learner(shortlist, counts, plan.units, data.seed, device)
-        begun, done, hurried = time.monotonic(), 0.0, False
-        for number in range(1, plan.passes + 1):
-            for batch in batches(text, shortlist.row_of, plan.batch, random):
-                # The clock counts as work too, so a run that is cut short still ends at a low rate.
-                spent = (time.monotonic() - begun) / (60 * plan.minutes)
-                hurried |= spent > max(seen / total, HELD)
-                advance(-done + (done := max(seen / total, spent)))
-                if done >= 1:
-                    break
-                seen += int((batch.targets != IGNORED).sum())
-                rate = min(seen / (WARM_STEPS * plan.batch), 1, (1 - done) / (1 - HELD))
-                learner.descend(batch, plan.batch, plan.dropout, rate)
-            network = learner.network()
-            if perplexity := valid and _perplexity(network, valid):
-                logger.info(f"Pass {number} of {plan.passes}: perplexity {perplexity:.1f}.")
-            if best is None or (perplexity or 0) <= best[0]:
-                best = perplexity or 0, number, network
-            if done >= 1 or number - best[1] >= PATIENCE:
-                break
-    if hurried:
-        logger.warning(
-            f"To keep to minutes = {plan.minutes:g}, the LSTM was hurried: it made "
-            f"{plan.passes * seen / total:.2f} of {plan.passes} passes. With more minutes it will "
-            "be better, and the same on every run."
-        )
-    assert best
-    return best[2]
-
-
-def _perplexity(network: Network, valid: Corpus) -> float | None:
-    """On the start of the validation text. None if that is empty."""
-    tokens = valid.tokens[:CHECKED_TOKENS]
-    text = Corpus(valid.vocabulary, tokens, np.array([0, len(tokens)]))
-    log10 = NetworkModel(text.vocabulary, network, 1).score(text).sum()
-    return perplexity_of(float(log10), len(text.positions))
 
 
 @hookimpl
