@@ -67,7 +67,7 @@ def _passes(data: Training, plan: Plan) -> Generator[Network, None, None]:
     shortlist, device = Shortlist.of(counts), chosen_device(plan.device)
     total, seen = plan.passes * (len(text.tokens) - len(text.lengths)), 0
     logger.info(f"Training an LSTM of {plan.units} units on {device}.")
-    with allowed_threads(), progress("Training the LSTM", 1) as advance:
+    with allowed_threads(plan.batch * plan.units), progress("Training the LSTM", 1) as advance:
         learner = Learner(shortlist, counts, plan.units, data.seed % (1 << 63), device)
         begun, done, hurried = time.monotonic(), 0.0, False
 

@@ -18,6 +18,7 @@ from .shortlist import Shortlist
 RATE = 0.012
 DECAY = 0.06
 _LONGEST_GRADIENT = 0.5
+_THREAD_WORTH = 1 << 17
 _ROUND_TO = 16  # PyTorch compiles a product anew for each shape, so a band gets few shapes
 
 
@@ -32,10 +33,11 @@ def chosen_device(name: str | None) -> torch.device:
 
 
 @contextmanager
-def allowed_threads() -> Iterator[None]:
-    """PyTorch by itself heeds neither LMCORE_THREADS nor a container's quota."""
+def allowed_threads(cells: int) -> Iterator[None]:
+    """For batches of this many tokens times units. With little to do, threads only wait for each
+    other. And PyTorch by itself heeds neither LMCORE_THREADS nor a container's quota."""
     before = torch.get_num_threads()
-    torch.set_num_threads(min(cores(), before))
+    torch.set_num_threads(min(cores(), before, 1 + cells // _THREAD_WORTH))
     try:
         yield
     finally:
