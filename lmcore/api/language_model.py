@@ -55,8 +55,10 @@ class LanguageModel(Stored, kind="language-model"):
     """A model that scores strings. `lmcore.train` and `lmcore.load` make one.
 
     A sentence is a string, UTF-8 bytes or a list of words. Scores are log10 probabilities. `bos`
-    and `eos` say whether `<s>` is added before the sentence and `</s>` after it. `word in lm` tells
-    whether the model knows a token.
+    and `eos` say whether `<s>` is added before the sentence and `</s>` after it. They never remove
+    a marker that was typed. If a history ends a sentence, with `</s>` or under `sentences=True`
+    with a full stop, the next word opens a new one. `word in lm` tells whether the model knows a
+    token.
 
     Attributes:
         model: The `Model`, which works on word ids.
@@ -190,7 +192,12 @@ class LanguageModel(Stored, kind="language-model"):
         return (sums[0], sums[1].astype(int)) if return_counts else sums[0]
 
     def scores(self, sentences: Iterable[Sentence]) -> Scores:
-        """Every figure for every token of these sentences, each scored on its own, as arrays."""
+        """Every figure for every token of these sentences, each scored on its own, as arrays.
+
+        `log10`, `log10_spelt`, `surprisal`, `orders`, `unknown`, `characters` and `scored` have an
+        entry for each of `tokens`. `<s>` is among those, and is not `scored`. `by_document(array)`
+        sums over each sentence, and `summary()` has the keys of `evaluate`.
+        """
         _check_several(sentences, "scores")
         lines = list(map(as_line, sentences))
         with self._files:
@@ -399,7 +406,10 @@ class LanguageModel(Stored, kind="language-model"):
     def sample(
         self, n: int = 1, *, history: Sentence = "", seed: int = 0, max_words: int = 200
     ) -> list[str]:
-        """Draw n sentences, or continuations of `history`, as tokens joined by spaces."""
+        """Draw n sentences, or continuations of `history`, as tokens joined by spaces.
+
+        With the same seed, a larger n leaves the first sentences as they were.
+        """
         return list(self.samples(history, seed, max_words, n))
 
     def samples(

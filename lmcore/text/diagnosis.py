@@ -67,6 +67,10 @@ def unknown_word_warning(
 
     `unknown_words` has the count of each unknown token. A literal `<unk>` in the text is no sign of
     a mismatch, so it is not counted. `sentences` is how many of the `tokens` are `</s>`.
+
+    The threshold is twice the expected share, plus two points. A model with no `expected_rate`,
+    such as an ARPA file, warns from 8% if a cause is found, and otherwise from 30%. A text of
+    almost only unknown words always gets a warning, since its perplexity can look far too good.
     """
     words = {word: count for word, count in unknown_words.items() if word not in SPECIAL}
     if not words:

@@ -1,4 +1,7 @@
-"""Joining hard-wrapped lines into paragraphs, as a file streams by."""
+"""Joining hard-wrapped lines into paragraphs, as a file streams by.
+
+A heading stays apart, and the lines of a stanza are joined.
+"""
 
 import re
 from collections.abc import Iterable, Iterator
@@ -94,7 +97,11 @@ class _Joiner:
             self._read_words()
 
     def _hyphen(self, last: str, following: str) -> str:
-        """What stays of the hyphen that ends `last`: none in exam-ple, but one in well-known."""
+        """What stays of the hyphen that ends `last`: none in exam-ple, but one in well-known.
+
+        Earlier words of the file decide. A word not seen before keeps its hyphen, unless the file
+        has already broken other words. A soft hyphen always goes.
+        """
         if last[-1] == "\xad":
             return ""
         ending = _WORD.match(last[-2:-80:-1].lower())  # matched backwards

@@ -63,7 +63,11 @@ class VocabularyLimits(Options):
 def read_word_list(
     source: PathLike | Iterable[str] | None, preprocessor: Preprocessor, encoding: str = "utf-8"
 ) -> Vocabulary | None:
-    """Distinct words, from a file or from Python. A column of counts, ids or scores is left out."""
+    """Distinct words, from a file or from Python. A column of counts, ids or scores is left out.
+
+    Of a Kaldi `words.txt`, `<eps>`, `#0`, `#1`... are left out too, and an ARPA file keeps its
+    spelling `<UNK>`.
+    """
     if source is None:
         return None
     rows = [row for _, line in _lines(source, encoding) if (row := line.encode().split())]

@@ -156,7 +156,10 @@ class NegativeBinomial(Law):
 
 @dataclass(frozen=True)
 class BetaNegativeBinomial(Law):
-    """The BNB, equation 4: P(x) = r / ((r + x) (r + x + 1)). Its mean is infinite."""
+    """The BNB, equation 4: P(x) = r / ((r + x) (r + x + 1)). It is always bursty.
+
+    Its mean is infinite.
+    """
 
     name = "bnb"
     r: np.ndarray
@@ -182,7 +185,8 @@ class GeneralBetaNegativeBinomial(Law):
     """Equation 3: a negative binomial whose beta is drawn from Beta(a, b).
 
     Exchanging r and a leaves the law unchanged, so the fit gives r <= a. scipy's
-    `betanbinom(r, b, a)` is this law for whole r only.
+    `betanbinom(r, b, a)` is this law for whole r only. It is bursty if r <= 1, and otherwise from
+    some n on. The BNB is the case a = b = 1.
     """
 
     name = "general-bnb"
