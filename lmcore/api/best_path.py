@@ -166,7 +166,7 @@ def _search(
         if beam:
             kept = kept[_best(spans[kept], totals[kept], beam)]
         elif len(kept) > _MOST_TAILS and any(state[1] for state in states):
-            # In a run of one-word sentences every path has its own tail, and they would multiply.
+            # Prune even an exact search: after one-word sentences, paths never merge.
             ngrams: dict[bytes, int] = {}
             same = [ngrams.setdefault(stepper.ngram(states[i]), i) for i in kept.tolist()]
             kept = kept[_best(spans[kept] * len(states) + same, totals[kept], _MOST_TAILS)]

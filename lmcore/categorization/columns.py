@@ -68,7 +68,7 @@ def new_rows(table: Table, text: Column, classes: Collection[str]) -> Iterator[t
     """The line and the text of each row to label."""
     table = _with_known_header(table, text)
     rows, column = table.rows, _place(table, text, label_column()) if table.header else text.number
-    # A header that got a label would put every other label out of place.
+    # Labelling a header by mistake would shift every output line by one.
     unsure = rows and not table.header and clean(rows[0].cells[0]) not in classes
     if unsure and _is_short(rows[0], rows[1:], times=3):
         fault = f"{table.where(rows[0])} may be a header: {some(rows[0].cells)}"

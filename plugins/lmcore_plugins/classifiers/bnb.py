@@ -8,7 +8,12 @@ from lmcore import Classifier, Labelled, LinearScorer, hookimpl
 
 
 class Bnb(Classifier):
-    """Weighs a word by how surprising its count in a class is, under a bursty law."""
+    """Weighs a word by how surprising its count in a class is, under a bursty law.
+
+    A class scores `-sum p log BNB(t; r)` over the document's words, where
+    `BNB(x; r) = r / ((r + x)(r + x + 1))`. p is the word's share of the document, and t is its
+    count in the class times `ln(1 + mean class length / this class's length)`.
+    """
 
     name = "bnb"
 

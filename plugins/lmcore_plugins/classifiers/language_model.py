@@ -33,7 +33,7 @@ class ClassModels(Scorer, kind="class-models"):
             raise TypeError("each class needs a model")
 
     def scores(self, documents: Documents) -> np.ndarray:
-        # A word that no class has seen is no evidence, though small classes keep more mass for it.
+        # Ignore words that no class has seen: they would favour small classes.
         unknown = documents.corpus.tokens == UNK
 
         def log_likelihoods(model: Model) -> np.ndarray:
@@ -45,7 +45,11 @@ class ClassModels(Scorer, kind="class-models"):
 
 
 class LanguageModelClassifier(Classifier):
-    """Fits any smoother to each class, and picks the class that makes a document likeliest."""
+    """Fits any smoother to each class, and picks the class that makes a document likeliest.
+
+    A class scores `ln P(class) + ln P(document | its model)`, with the document as one sentence.
+    Set an option of the smoother as `smoother.KEY`.
+    """
 
     name = "language-model"
     sweep = "order", [1, 2, 3, 4]

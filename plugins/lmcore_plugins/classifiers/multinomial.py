@@ -11,7 +11,8 @@ from lmcore.toolkit import Sparse
 def leave_one_out_mu(counts: Sparse, background: np.ndarray) -> float:
     """The mu that best predicts each word from the rest of its document (Zhai and Lafferty).
 
-    It maximises the sum of x log((x - 1 + mu p_g) / (l - 1 + mu)).
+    It maximises the sum of x log((x - 1 + mu p_g) / (l - 1 + mu)), between 1 and the length of
+    the collection.
     """
     lengths = counts.sum(axis=1)
     lengths = lengths[lengths > 0]
@@ -30,7 +31,11 @@ def leave_one_out_mu(counts: Sparse, background: np.ndarray) -> float:
 
 
 class Multinomial(Classifier):
-    """Naive Bayes over word counts, smoothed towards the whole collection."""
+    """Naive Bayes over word counts, smoothed towards the whole collection.
+
+    A class scores `ln P(class) + sum ln((x + mu g) / (l + mu))` over the document's tokens. x is
+    the word's count in the class, l the class's length, and g the word's share of the collection.
+    """
 
     name = "multinomial"
     sweep = "mu", [10**power for power in range(8)]

@@ -40,7 +40,12 @@ class DirichletScorer(Scorer, kind="smoothed-dirichlet-scorer"):
 
 
 class SmoothedDirichlet(Classifier):
-    """Compares a smoothed document with the geometric mean of each class's smoothed documents."""
+    """Compares a smoothed document with the geometric mean of each class's smoothed documents.
+
+    A document is smoothed to `s = lambda p + (1 - lambda) g`, where p and g are a word's shares of
+    the document and of the collection. A class scores `-KL(alpha, s)`, where alpha is the
+    normalised geometric mean of its documents' s.
+    """
 
     name = "smoothed-dirichlet"
     sweep = "weight", [1e-7, 1e-6, 1e-5, 1e-4, 1e-3, 1e-2, 0.1, 0.5]

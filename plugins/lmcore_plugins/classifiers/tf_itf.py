@@ -10,7 +10,11 @@ LEAST_ITF = 0.01
 
 
 class TfItf(Classifier):
-    """Weighs a word by its saturated count in a class, and by its rarity in the collection."""
+    """Weighs a word by its saturated count in a class, and by its rarity in the collection.
+
+    A class scores `sum p t / (t + 1) max(log2((N + 1) / (F + 0.5)), 0.01)`, with p and t as in
+    `bnb`. F is the word's count in all N documents.
+    """
 
     name = "tf-itf"
 

@@ -51,13 +51,14 @@ class Rescoring(Evaluator):
     """The lists of other utterances, to tune on. Without it, `path` is cross-validated."""
     by: str | None = None
     """The field that names the recording. A model that reads the document then scores each
-    utterance after the recogniser's best guesses for the earlier ones of its recording."""
+    utterance after the recogniser's best hypotheses for the earlier ones of its recording."""
     folds: int = Field(10, ge=2, le=1000)
     """Cross-validation cuts the file into this many runs, and tunes for each on the others."""
     characters: bool | None = None
     """Give `cer` in place of `wer`. By default, for text with no spaces between its words."""
     costs: bool | None = None
-    """Whether lower scores are better. By default the order of the lists decides."""
+    """Whether lower scores are better. By default, scores that are never negative and rise down
+    every list are read as costs, and other scores that mostly rise are refused."""
     ref_field: str = Layout.ref
     """The field with the true words."""
     hyps_field: str = Layout.hyps

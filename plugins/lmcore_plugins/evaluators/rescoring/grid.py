@@ -13,7 +13,7 @@ Point = tuple[int, int]
 _WEIGHTS = np.append(0, np.geomspace(2**-6, 2**6, 37))
 _BONUS_SIZES = np.geomspace(2**-3, 2**9, 25)
 _BONUSES = np.concatenate([-_BONUS_SIZES[::-1], [0], _BONUS_SIZES])
-# A weight of 0 is no edge: nothing below it makes sense.
+# An optimum at weight 0 is accepted, since a negative weight makes no sense.
 _IS_EDGE = np.logical_or.outer(_WEIGHTS[-1] == _WEIGHTS, np.abs(_BONUSES) == _BONUSES[-1])
 
 

@@ -12,7 +12,7 @@ from lmcore.toolkit import Sentences, logger
 
 from . import units
 
-_CHANCE = 0.001  # lists in no particular order rise as steadily less often than this
+_CHANCE = 0.001  # the p-value of a sign test below which the scores count as rising
 
 
 class Counted(NamedTuple):
@@ -95,7 +95,7 @@ class NBest:
 
 
 def are_costs(files: Sequence[NBest], field: str) -> bool:
-    """Whether lower scores are better, given that recognisers list their best guesses first."""
+    """Whether lower scores are better, given that recognisers list their best hypothesis first."""
     lists = [
         each for file in files for each in np.split(file.acoustic, file.starts[1:]) if np.ptp(each)
     ]

@@ -49,7 +49,7 @@ def length(characters: str) -> int:
 
 
 def is_unspaced(texts: Sequence[str]) -> bool:
-    """Whether what lies between spaces is mostly a phrase or a whole utterance, and no word."""
+    """Whether the text is mostly in a script without spaces, and is not segmented into words."""
     if not any(map(_UNSPACED.search, texts)):
         return False
     cut = [tokens for text in texts if (tokens := _MARKER.sub(" ", text).split())]
