@@ -178,8 +178,10 @@ class Recalled(NamedTuple, Generic[Cached]):
 class WordMemory(Predictor):
     """Remembers a document's unknown words by their ids in `histories.text.original`.
 
-    It changes only the spelt figures. `unknown` is their share for unknown words without it. So
-    known * (1 - unknown) + unspelt + the sum of cached is 1, and `known` must not depend on it.
+    It changes only the spelt figures and completions. `unknown` is the probability of all unknown
+    words without the memory. So known * (1 - unknown) + unspelt + the sum of cached is 1, and
+    `known` must not depend on `unknown`. A `Mixing` smoother gathers evidence for its memory in
+    `memory_examples`, and returns it from `word_memory`.
     """
 
     reads = "document"

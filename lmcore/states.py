@@ -81,7 +81,10 @@ class Predictor(Stored):
         return np.empty((count, 0))
 
     def advance(self, states: np.ndarray, words: np.ndarray) -> np.ndarray:
-        """The state after states[i] has read words[i], for each i. It may overwrite `states`."""
+        """The state after states[i] has read words[i], for each i. It may overwrite `states`.
+
+        `<s>` is read like any word, and so is `</s>` if `reads` is "document".
+        """
         return states
 
     def prepare(self, text: Corpus) -> np.ndarray:
@@ -89,6 +92,9 @@ class Predictor(Stored):
 
         Each of `text.documents` is read from `start`. Unless `reads` is "document", each is one
         sentence. The result is kept, so do not change what it depends on afterwards.
+
+        A long text comes in pieces of about 32 MB of states, and only a few pieces are kept.
+        Where one document spans several, the later ones are read by `advance`.
         """
         return read_through(self, text)
 

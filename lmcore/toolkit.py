@@ -1,4 +1,4 @@
-"""What a plugin may use besides the names of `lmcore` itself. docs/toolkit.md describes each.
+"""What a plugin may use besides the names of `lmcore` itself. docs/toolkit.md lists them all.
 
 The built-in plugins import nothing else from the core.
 """

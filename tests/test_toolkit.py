@@ -54,8 +54,8 @@ def test_only_the_defaults_name_a_plugin():
 
 def test_the_manual_lists_every_name_of_the_toolkit():
     page = (ROOT / "docs" / "toolkit.md").read_text(encoding="utf-8")
-    cells = re.findall(r"^\| (`.*?) \|", page, re.MULTILINE)
-    listed = [name for cell in cells for name in re.findall(r"`@?(\w+)[^`]*`", cell)]
+    groups = re.findall(r"^- (`.*?`): \w", page.partition("## The toolkit")[2], re.MULTILINE)
+    listed = [name for group in groups for name in re.findall(r"`(\w+)`", group)]
     assert sorted(listed) == sorted(PUBLIC["lmcore.toolkit"])
 
 

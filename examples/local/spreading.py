@@ -1,3 +1,9 @@
+"""A smoother with a model of its own, which uses a thesaurus and fits a weight.
+
+It mixes a base model with a bigram model in which each seen word has passed its count to its
+neighbours. With a train.txt in this folder, try it with `lmcore compare spreading.toml`.
+"""
+
 from dataclasses import dataclass
 
 import numpy as np
@@ -54,6 +60,7 @@ class Spreading(lmcore.Smoother):
         return Spread(data.fit(self.base), csr_array(similar).sorted_indices(), weight)
 
     def fit(self, data):
+        # The weight is fitted on text that `data.tuning` has not seen. The final model sees it all.
         trial = self.model(data.tuning, 0.0)
 
         def loss(weight):

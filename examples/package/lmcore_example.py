@@ -1,4 +1,7 @@
-"""A smoother with a model of its own, a similarity source and an evaluator."""
+"""A smoother with a model of its own, a similarity source and an evaluator.
+
+Install this folder with pip. Then `lmcore compare experiment.toml` uses all three on ../train.txt.
+"""
 
 from collections import defaultdict
 from dataclasses import dataclass

@@ -67,7 +67,7 @@ class Smoother(Component):
         return tokens * (16 + 16 * self.highest_order())
 
     def memory_needed_on_disk(self, tokens: int) -> int | None:
-        """The same with counts and tables on disk: 0 if the text may be too, None if none may."""
+        """The same with n-grams on disk. 0 if the text can be on disk too; None if unsupported."""
         return None
 
     @model_validator(mode="before")

@@ -29,7 +29,7 @@ KEY_LIMIT = 2**63
 PIECE_TOKENS = 2_000_000
 MOST_PIECES = 32  # each piece reads the whole text
 PIECE_BYTES = 110
-"""At most about so much memory is taken for each token of a piece."""
+"""Roughly the most memory that each token of a piece takes."""
 
 # What the 256 codes stand for. Each list rises in steps of about a tenth or less.
 VALUES = np.float32(2) ** np.linspace(-5, 27, 256, dtype=np.float32)

@@ -99,15 +99,18 @@ def test_the_reference_is_current(cli, project):
 
 
 def test_the_tutorial_shows_the_example_files(project):
-    def files_on(page):
-        text = (project / "docs" / page).read_text("utf-8")
-        return dict(re.findall(r"(?ms)^```\w+ file=(\S+)\n(.*?)^```$", text))
+    page, examples = (project / "docs" / "plugins.md").read_text("utf-8"), project / "examples"
+    shown = dict(re.findall(r"(?ms)^```\w+ file=(\S+)\n(.*?)^```$", page))
+    assert shown == {"dirichlet.py": (examples / "local" / "dirichlet.py").read_text("utf-8")}
+    (entry_point,) = re.findall(r"(?ms)^```toml\n(.*?)^```$", page)
+    assert entry_point in (examples / "package" / "pyproject.toml").read_text("utf-8")
 
-    shown = files_on("plugins.md") | {"dirichlet.py": files_on("guide.md")["dirichlet.py"]}
-    assert len(shown) == 6
-    for name, text in shown.items():
-        path = project / "examples" / (name if "/" in name else f"local/{name}")
-        assert text == path.read_text("utf-8")
+
+def test_the_example_with_a_thesaurus(project, folder, cli, run_json):
+    shutil.copytree(project / "examples" / "local", folder, dirs_exist_ok=True)
+    assert cli("plugins", "--check", "spreading", "--plugin", folder / "spreading.py").status == 0
+    models = run_json(folder / "spreading.toml")["models"]
+    assert len({row["perplexity"] for row in models.values()}) >= 3
 
 
 def test_the_local_example(project, folder, cli, run_json):
