@@ -1,4 +1,4 @@
-"""Adding text, words and phrases to a finished back-off model, by mixing them in."""
+"""Adding text, words and phrases to an existing back-off model, by mixing them in."""
 
 import logging
 from collections.abc import Iterable, Mapping
@@ -36,7 +36,7 @@ logger = logging.getLogger(__name__)
 
 Words = PathLike | Iterable[str] | Mapping[str, float | None]
 
-_MOST_LENDERS = 50_000  # a source searches for every word that it is shown
+_MOST_LENDERS = 50_000  # limits the work: a source finds neighbours for every word it is given
 
 
 def adapt(

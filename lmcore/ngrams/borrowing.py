@@ -21,7 +21,7 @@ NEIGHBOURS = 60
 _RARE_SHARE = 0.15
 _BEFORE, _AFTER = 100, 20  # the most bigrams that end, and that start, in one new word
 _MOST_BIGRAMS = 2_000_000  # of all the words together
-_LENT = 500  # the most contexts that one known word offers
+_LENT = 500  # the most contexts that are borrowed from one known word
 
 
 def borrowed(

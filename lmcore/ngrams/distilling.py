@@ -47,7 +47,10 @@ _BATCH_TOKENS = 250_000
 
 
 def distilled(teacher: Model, size: int | None = None, seed: int = 0) -> BackoffModel:
-    """A table of at most `size` n-grams. By default it has as many as the teacher's base."""
+    """A table of at most `size` n-grams. By default it has as many as the teacher's base.
+
+    A teacher with its own `draw` and `distributions` methods is distilled faster.
+    """
     if teacher.uses_document:
         raise InputError(
             "this model reads the whole document, and a table of n-grams sees only the last few "

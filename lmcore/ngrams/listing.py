@@ -18,7 +18,7 @@ from lmcore.text.vocabulary import Vocabulary
 
 Phrase = tuple[int, ...]
 
-_GOES_ON = 0.9  # the probability that a phrase goes on after words that are new together
+_GOES_ON = 0.9  # the probability of a phrase's next word, where its earlier words are a new n-gram
 _NEAR_ENOUGH = 0.999  # of the probability that an entry asks for
 
 

@@ -1,4 +1,4 @@
-"""The native file: a tree of `Stored` objects in the safetensors layout (docs/format.md)."""
+"""The native file: a tree of `Stored` objects in the safetensors layout (docs/formats.md)."""
 
 import json
 import mmap

@@ -104,8 +104,8 @@ def read_words(
 ) -> tuple[Vocabulary, np.ndarray, int]:
     """The vocabulary, the file's id of each of its words, and how many bytes are not in `encoding`.
 
-    As in KenLM, a missing `<s>` or `</s>` has the id of `<unk>`, which is 0. A ValueError says
-    what is wrong.
+    As in KenLM, a missing `<s>` or `</s>` has the id of `<unk>`, which is 0. Bytes that are not
+    in `encoding` are shown and exported as escapes. A ValueError says what is wrong.
     """
     try:
         usable = "\n<s>".encode(encoding).endswith(b"\n<s>")

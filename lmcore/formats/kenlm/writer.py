@@ -41,6 +41,8 @@ def write_kenlm(
     """Write a probing file, or a trie whose values have `bits` bits.
 
     It stays within the memory bound of `workspace`, in which the table may lie on disk.
+    A model with no `</s>` is written without one, as by `build_binary -s`, and KenLM then scores
+    the end of a sentence as `<unk>`.
     """
     workspace = workspace or Workspace()
     if 4 * len(table.trie) + _WORKING_BYTES * np.diff(table.trie.bounds).max() > workspace.room():
