@@ -10,7 +10,7 @@ from lmcore.held_out.fingerprints import BASE, fingerprints
 from lmcore.text.corpus import Corpus
 
 PASSAGE = 300
-"""Words that do not come twice in the same order, unless they were copied."""
+"""A run of this many words that occurs twice is taken to be a copy."""
 FEW = 3
 """The most times that a copied passage is taken to occur. One that is commoner is natural."""
 _DRIFT = 0.05  # how far a share differs between two samples of one kind of text, however long
@@ -18,7 +18,7 @@ _FEWEST_SENTENCES = 100  # fewer may all have one count by design, as in a list 
 
 
 def beyond_chance(found: float, expected: float, sentences: int) -> bool:
-    """Whether chance would give this share of the sentences less than once in 10,000 times."""
+    """Whether the share `found` exceeds `expected` + `_DRIFT`, by a binomial test at p < 0.0001."""
     from scipy.special import bdtrc
 
     return bool(bdtrc(round(found * sentences) - 1, sentences, min(expected + _DRIFT, 1)) < 1e-4)
@@ -27,9 +27,10 @@ def beyond_chance(found: float, expected: float, sentences: int) -> bool:
 def copies(text: Corpus, held: Corpus) -> np.ndarray:
     """Which sentences of `text` are copies of the held-out text.
 
-    Those in a passage that both have are. And by Good and Turing, fresh text is new as often as
-    `text` has a sentence only once. If `held` is new far less often, it is inside `text`, and one
-    occurrence of each of its sentences is a copy too.
+    Sentences in a passage that both texts have are copies. Also, the Good-Turing estimate of the
+    share of new sentences in fresh text is the share that occur once in `text`. If `held` has far
+    fewer, one occurrence of each of its sentences is a copy too. Removing just one is exact if
+    `held` was inside `text`, and loses little on a false alarm.
     """
     ours, theirs = fingerprints(text), fingerprints(held, like=text)
     if not (split := len(theirs)):
@@ -84,7 +85,8 @@ def _originals(kinds: np.ndarray, words: np.ndarray) -> np.ndarray:
 
 
 def _could_be_copied(kinds: np.ndarray, words: np.ndarray) -> np.ndarray:
-    """The rare sentences, unless most of the text is common ones: its passages then recur too."""
+    """The rare sentences. None if most of the text is common ones, as in a log, whose passages
+    repeat naturally."""
     rare = np.bincount(kinds)[kinds] <= FEW
     return rare & (2 * words[rare].sum() > words.sum())
 

@@ -39,7 +39,7 @@ def sketch(text: Corpus) -> str:
 
 
 def in_sketch(text: Corpus, sketched: str) -> np.ndarray:
-    """Whether the sketched text held each sentence of `text` that the sketch can speak for."""
+    """For each long sentence of `text` whose hash is in the sketch's range: is it listed?"""
     listed = np.frombuffer(base64.b64decode(sketched), np.uint8).reshape(-1, 6)
     known, hashes = np.pad(listed, [(0, 0), (0, 2)]).view("<u8").ravel(), _letter_hashes(text)
     return np.isin(hashes[hashes <= known.max()] if len(known) >= SKETCH_SIZE else hashes, known)

@@ -19,7 +19,8 @@ LIST_LENGTH = 100
 """Neighbours kept for each word when `k` is unset: as many as FreDist lists."""
 MAX_NEIGHBOURS = 1000
 SHARED_PAIRS = 1 << 24
-"""A search keeps longer lists than `k` asks for, up to this many pairs, for other `k`s."""
+"""A search keeps up to this many pairs, even if `k` asks for fewer, so that a grid over `k` can
+share it. That is 100 neighbours a word up to 167,000 words, and 30 at 555,000."""
 
 _ONE_CASE = 0.99  # PTB is in lower case, apart from its N for a number
 

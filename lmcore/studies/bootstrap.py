@@ -123,7 +123,7 @@ class Bootstrap:
 
 
 def _too_rare(draws: np.ndarray) -> bool:
-    """Whether a metric rests on too few units for their spread to say how sure it is.
+    """Whether too few units define a metric for it to have an interval or a test.
 
     A metric that only k units define is missing from about e^-k of the draws: over 3% if k <= 3.
     """

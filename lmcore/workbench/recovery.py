@@ -45,7 +45,11 @@ def recover(
     window: int = 3,
     least: int | None = None,
 ) -> Recovery:
-    """Run the test. The source sees only the sentences that hold none of the deleted pairs."""
+    """Run the test. The source sees only the sentences that hold none of the deleted pairs.
+
+    A pair (u, w) scores c(u) c(w) 2^I, where I is the mean mutual information of similar pairs.
+    The frequency baseline scores c(u) c(w).
+    """
     # With the square root, two such words meet by chance equally often in a text of any size.
     least = least or max(MIN_PAIR_COUNT, round(math.sqrt(data.corpus.word_count) / 6))
     deleted, absent = draw_pairs(data, pairs, window, least, 5 * least)
