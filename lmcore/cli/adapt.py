@@ -38,28 +38,35 @@ def adapt(
     model: o.ModelFile,
     save: o.Save,
     texts: Annotated[
-        list[Path] | None, Argument(metavar="[TEXT]...", help="More text to learn from.")
+        list[Path] | None, Argument(metavar="[TEXT...]", help="More text to learn from.")
     ] = None,
     words: Annotated[
         Path | None,
         Option(
-            metavar="FILE", help="A word or phrase a line, and perhaps a tab and a probability."
+            metavar="FILE",
+            help="Words or phrases to add, one on each line. A tab and a probability may follow "
+            "each.",
         ),
     ] = None,
     thesaurus: Annotated[
         str | None,
-        Option(metavar="SOURCE", help="Gives new words contexts: NAME, NAME:PATH or a PATH."),
+        Option(
+            metavar="SOURCE",
+            help="Predict each new word where similar known words occur. SOURCE is a thesaurus's "
+            "NAME, NAME:PATH or PATH.",
+        ),
     ] = None,
     settings: Annotated[
         list[str] | None,
-        Option("--set", metavar="KEY=VALUE", help="An option of the source, such as k=6."),
+        Option("--set", metavar="KEY=VALUE", help="Set an option of the thesaurus, such as k=6."),
     ] = None,
     valid: Annotated[
         list[Path] | None,
-        Option(metavar="TEXT", help="Text to fit the weight and measure the gain on. Repeatable."),
+        Option(metavar="TEXT", help="Validation text, to fit the weight and measure the gain."),
     ] = None,
     weight: Annotated[
-        float | None, Option(help="The text's weight, such as 0.2. Default: fitted.")
+        float | None,
+        Option(metavar="WEIGHT", help="The weight of the new text, such as 0.2. Default: fitted."),
     ] = None,
     quantize: o.Quantize = None,
     seed: o.Seed = 0,
@@ -68,6 +75,8 @@ def adapt(
     """Add text, words or phrases to a back-off model.
 
     A KenLM trie that is saved as NAME.bin stays a trie, with the same number of bits.
+
+    Example: lmcore adapt model.arpa --words names.txt --save new.arpa
     """
     from lmcore.api.adding import adapt_with_report, check_adapt
     from lmcore.formats.kenlm.layout import EXACT_BITS
@@ -96,23 +105,33 @@ def adapt(
 @command()
 def mix(
     flags: TextFlags,
-    models: Annotated[list[Path], Argument(metavar="MODEL...", help=".lm, ARPA or KenLM files.")],
+    models: Annotated[
+        list[Path],
+        Argument(metavar="MODEL...", help="The models to mix: .lm, ARPA or KenLM binary files."),
+    ],
     save: o.Save,
     valid: Annotated[
-        list[Path] | None, Option(metavar="TEXT", help="Text to fit the weights on. Repeatable.")
+        list[Path] | None, Option(metavar="TEXT", help="Validation text, to fit the weights.")
     ] = None,
     weights: Annotated[
-        str | None, Option(metavar="W,W...", help="The weights themselves, such as 0.7,0.3.")
+        str | None,
+        Option(
+            metavar="W,W,...", help="Use these weights instead of fitting them, such as 0.7,0.3."
+        ),
     ] = None,
     static: Annotated[
-        bool, Option("--static", help="Merge into one n-gram table in a .lm too, as for ARPA.")
+        bool,
+        Option("--static", help="Merge the models into one back-off model even in a .lm file."),
     ] = False,
     quantize: o.Quantize = None,
     as_json: o.Json = False,
 ) -> None:
-    """Interpolate models linearly, over the union of their vocabularies.
+    """Mix several models into one, by linear interpolation.
 
-    A .lm file holds the mixture exactly. An ARPA or KenLM file holds its static approximation.
+    Give either --valid or --weights. The mixture knows the words of all the models. A .lm file
+    holds it exactly. An ARPA or KenLM file holds one back-off model that approximates it.
+
+    Example: lmcore mix a.lm b.lm --valid valid.txt --save mixed.lm
     """
     from lmcore.api.adapting import check_mix, mix_with_report
 
@@ -154,18 +173,28 @@ def prune(
     save: o.Save,
     threshold: Annotated[
         float | None,
-        Option(help="Drop n-grams whose loss raises perplexity by a smaller share, such as 1e-7."),
+        Option(
+            metavar="SHARE",
+            help="Drop each n-gram whose removal raises perplexity by less than this share, such "
+            "as 1e-7.",
+        ),
     ] = None,
     size: Annotated[
         int | None, Option(metavar="NGRAMS", help="Keep this many n-grams, of all orders together.")
     ] = None,
     valid: Annotated[
-        list[Path] | None, Option(metavar="TEXT", help="Text to measure the loss on. Repeatable.")
+        list[Path] | None,
+        Option(metavar="TEXT", help="Show the perplexity on this text, before and after."),
     ] = None,
     quantize: o.Quantize = None,
     as_json: o.Json = False,
 ) -> None:
-    """Shrink a back-off model by relative entropy, to a threshold or a size."""
+    """Make a back-off model smaller, by entropy pruning.
+
+    Give either --threshold or --size.
+
+    Example: lmcore prune model.arpa --size 1000000 --save small.arpa
+    """
     from lmcore.api import adapting
     from lmcore.ngrams.pruning import check_target
     from lmcore.text.reader import read_corpus
@@ -190,19 +219,26 @@ def distill(
     save: o.Save,
     size: Annotated[
         int | None,
-        Option(metavar="NGRAMS", help="Keep this many n-grams. Default: as in the model's base."),
+        Option(
+            metavar="NGRAMS",
+            help="Keep this many n-grams. Default: as many as in the n-gram model that MODEL is "
+            "built on.",
+        ),
     ] = None,
     valid: Annotated[
-        list[Path] | None, Option(metavar="TEXT", help="Text to measure the result on. Repeatable.")
+        list[Path] | None,
+        Option(metavar="TEXT", help="Show the perplexity on this text, before and after."),
     ] = None,
     quantize: o.Quantize = None,
     seed: o.Seed = 0,
     as_json: o.Json = False,
 ) -> None:
-    """Imitate a model with a table of n-grams, for ARPA and KenLM.
+    """Approximate a model by a back-off model, for ARPA or KenLM.
 
-    The model may be any that reads only the sentence. With --valid, the table's perplexity is shown
-    beside the model's, and beside that of the model's base pruned to the same size.
+    MODEL must not use context from earlier sentences. With --valid, the result is compared with
+    MODEL, and with the n-gram model that MODEL is built on, pruned to the same size.
+
+    Example: lmcore distill model.lm --save model.arpa
     """
     from lmcore.api.adapting import base_name, distill_with_report
     from lmcore.text.reader import read_corpus

@@ -7,25 +7,23 @@ from typing import Any
 from typer.core import TyperGroup
 
 from lmcore.base.errors import InputError
+from lmcore.cli.help import Help
 
 
-class Commands(TyperGroup):
+class Commands(Help, TyperGroup):
     """Refuses a flag that is given twice, where the parser would silently keep the last value."""
 
     def resolve_command(self, ctx: Any, args: list[str]) -> Any:
         name, command, rest = super().resolve_command(ctx, args)
         rest = _with_thresholds_joined(rest)
-        inner: Any = command
-        own = rest
-        while hasattr(inner, "commands") and own:
-            inner, own = inner.commands.get(own[0]), own[1:]
-        if inner is not None:
-            _refuse_repeats(inner, own)
+        if command is not None:
+            _refuse_repeats(command, rest, ctx)
         return name, command, rest
 
 
-def _refuse_repeats(command: Any, arguments: list[str]) -> None:
-    context = command.context_class(command, resilient_parsing=True)  # other faults come later
+def _refuse_repeats(command: Any, arguments: list[str], parent: Any) -> None:
+    # Other faults come later. Without the parent, the command would cache --help with no -h.
+    context = command.context_class(command, parent=parent, resilient_parsing=True)
     *_, given = command.make_parser(context).parse_args(list(arguments))
     for flag, times in Counter(given).items():
         if times == 1 or flag.multiple:

@@ -23,27 +23,41 @@ def burstiness(
     flags: TextFlags,
     texts: Texts,
     word: Annotated[
-        list[str] | None, Option("--word", metavar="WORD", help="Show this word. Repeatable.")
+        list[str] | None,
+        Option(
+            "--word", metavar="WORD", help="Show the details of this word instead of the summary."
+        ),
     ] = None,
     plot: Annotated[
-        Path | None, Option(metavar="FILE", help="Draw the laws and the data: .png, .svg or .pdf.")
+        Path | None,
+        Option(
+            metavar="FILE",
+            help="Plot the fitted distributions against the counts: .png, .svg or .pdf.",
+        ),
     ] = None,
-    top: Annotated[int, Option(min=0, metavar="N", help="Most and least bursty words shown.")] = 10,
+    top: Annotated[
+        int, Option(min=0, metavar="N", help="How many of the most and least bursty words to list.")
+    ] = 10,
     min_documents: Annotated[
-        int, Option(min=1, metavar="N", help="Fit and rank the words that are in this many.")
+        int, Option(min=1, metavar="N", help="Use only words that occur in at least N documents.")
     ] = 5,
     block: Annotated[
         int | None,
         Option(
             min=0,
             metavar="WORDS",
-            help="Cut documents into blocks; 0 never does. Default: only if there are under 20.",
+            help="Cut documents into blocks of this many words; 0 keeps them whole. Default: "
+            "blocks of up to 500 words if there are under 20 documents.",
         ),
     ] = None,
     seed: Seed = 0,
     as_json: Json = False,
 ) -> None:
-    """Find the law that word counts follow, and the most and least bursty words."""
+    """Measure how words cluster in documents.
+
+    A word is bursty if it tends to recur in a document once it has occurred. This finds the
+    distribution that best fits the word counts, and lists the most and least bursty words.
+    """
     from lmcore.text.reader import read_corpus
     from lmcore.words import figures, tables
     from lmcore.words.collection import Collection

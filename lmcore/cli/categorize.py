@@ -38,66 +38,92 @@ def categorize(
         Path,
         Argument(
             metavar="TRAIN",
-            help="TSV, CSV, JSON Lines, Parquet, fastText, class folders, or a saved classifier.",
+            help="Labelled documents (TSV, CSV, JSON Lines, Parquet, fastText, or a folder for "
+            "each class), or a saved classifier.",
         ),
     ],
-    test: Annotated[Path | None, _option("FILE", "Labelled documents, in place of splits.")] = None,
+    test: Annotated[
+        Path | None,
+        _option("FILE", "Labelled documents to test on. Default: random splits of TRAIN."),
+    ] = None,
     classifier: Annotated[
         list[str] | None,
         _option(
             "NAME",
-            f"See `lmcore plugins`. Repeatable. Default: {', '.join(defaults.COMPARED_CLASSIFIERS)}"
-            f"; {defaults.CLASSIFIER} for --save and --predict.",
+            "A classifier that `lmcore plugins` lists. "
+            f"Default: {', '.join(defaults.COMPARED_CLASSIFIERS)}; "
+            f"{defaults.CLASSIFIER} for --save and --predict.",
         ),
     ] = None,
     settings: Annotated[
         list[str] | None,
-        Option("--set", metavar="KEY=VALUE", help="An option, such as mu=1000. Repeatable."),
+        Option("--set", metavar="KEY=VALUE", help="Set a classifier's option, such as mu=1000."),
     ] = None,
     splits: Annotated[
-        int | None, _option("N", "Random splits of TRAIN. Default: 5.", min=1, max=1000)
+        int | None,
+        _option("N", "How many random splits of TRAIN to test on. Default: 5.", min=1, max=1000),
     ] = None,
     test_share: Annotated[
-        float | None, _option("SHARE", "The share that a split holds out. Default: 0.2.")
+        float | None,
+        _option("SHARE", "The share of documents that each split tests on. Default: 0.2."),
     ] = None,
     seed: Seed = 0,
-    per_class: Annotated[bool, Option("--per-class", help="Add each class's figures.")] = False,
+    per_class: Annotated[
+        bool, Option("--per-class", help="Also show the results for each class.")
+    ] = False,
     vary: Annotated[str | None, _option("KEY=A,B,...", "Try each value of an option.")] = None,
     plot: Annotated[
-        Path | None, _option("FILE", "Draw accuracy against an option: .png, .svg or .pdf.")
+        Path | None, _option("FILE", "Plot accuracy against an option: .png, .svg or .pdf.")
     ] = None,
     save: Annotated[Path | None, _option("FILE", "Save the classifier, trained on TRAIN.")] = None,
     predict: Annotated[
-        Path | None, _option("NEW", "Label each line, row or record, or each file of a folder.")
+        Path | None,
+        _option(
+            "NEW",
+            "Label new documents: each line, row or record of this file, or each file of this "
+            "folder.",
+        ),
     ] = None,
-    field: Annotated[str | None, _option("NAME", "The text's field, or column number.")] = None,
+    field: Annotated[
+        str | None, _option("NAME", "The field or column that holds the text: a name or a number.")
+    ] = None,
     label_field: Annotated[
-        str | None, _option("NAME", "The label's field, or column number.")
+        str | None, _option("NAME", "The field or column that holds the label: a name or a number.")
     ] = None,
     quote: Annotated[
-        str | None, _option("MARK", "What encloses a table's cells: \", ' or none.")
+        str | None, _option("MARK", "A table's quote character: \", ' or none.")
     ] = None,
     encoding: Encoding = None,
     language: Annotated[
         str | None,
-        _option("CODE", "Its stop words and case folding: en (default), fr, ... or none."),
+        _option(
+            "CODE",
+            "The language whose stop words and case rules apply, such as fr, or none. Default: en.",
+        ),
     ] = None,
-    stop_words: Annotated[Path | None, _option("FILE", "Your own stop words.")] = None,
-    min_length: Annotated[int | None, _option("N", "Drop shorter words. Default: 2.")] = None,
-    lowercase: Annotated[bool | None, Option(help="Fold case. On by default.")] = None,
+    stop_words: Annotated[
+        Path | None, _option("FILE", "Drop the words in this file as stop words.")
+    ] = None,
+    min_length: Annotated[
+        int | None, _option("N", "Drop words of fewer than N characters. Default: 2.")
+    ] = None,
+    lowercase: Annotated[bool | None, Option(help="Convert to lower case. On by default.")] = None,
     tokenizer: Annotated[
         str | None,
         _option(
             "NAME",
-            "letters (default); or whitespace, fr, en, nltk, char or sentencepiece, "
-            "which drop no token by default.",
+            "How to cut text into words: letters, whitespace, fr, en, nltk, char or sentencepiece. "
+            "Only `letters` drops stop words and short words by default. Default: letters.",
         ),
     ] = None,
     tokenizer_model: TokenizerModel = None,
     plugins: Plugins = None,
     as_json: Json = False,
 ) -> None:
-    """Compare text classifiers, or train one and label new documents."""
+    """Compare text classifiers, or label new documents.
+
+    Example: lmcore categorize labelled.tsv --predict new.txt
+    """
     from lmcore.categorization.comparison import Study, retest
     from lmcore.categorization.labelling import label_lines
     from lmcore.categorization.plot import plot as draw

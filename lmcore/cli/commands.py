@@ -8,13 +8,14 @@ from typing import Annotated, Any
 from typer import Option, Typer
 
 from lmcore.cli.arguments import Commands
+from lmcore.cli.help import Command
 from lmcore.cli.options import Plugins
 from lmcore.cli.text_flags import LOADING, READING, SETTINGS, TextFlags
 from lmcore.storage.outputs import running
 
 app = Typer(
     cls=Commands,
-    help="N-gram language models: compare smoothing methods, train, score and exchange models.",
+    help="Train, compare and use n-gram language models.",
     rich_markup_mode=None,
     add_completion=False,
     pretty_exceptions_enable=False,
@@ -23,7 +24,12 @@ app = Typer(
 )
 
 _OUTPUTS = {"save", "out", "output", "plot", "html", "folder"}
-_Force = Annotated[bool, Option("--force", help="Let the output replace any other file.")]
+_Force = Annotated[
+    bool,
+    Option(
+        "--force", help="Overwrite the output even if it is not an earlier result of the same kind."
+    ),
+]
 
 
 def command(
@@ -60,6 +66,6 @@ def command(
                 function(**arguments)
 
         run.__signature__ = inspect.Signature([*own.values(), *added])  # type: ignore[attr-defined]
-        return group.command(name)(run)
+        return group.command(name, cls=Command)(run)
 
     return register

@@ -8,6 +8,7 @@ from typing import Annotated, Any
 
 from typer import Argument, Exit, Option
 
+from lmcore.base import defaults
 from lmcore.base.errors import InputError
 from lmcore.base.progress import showing_progress
 from lmcore.cli import options
@@ -22,11 +23,18 @@ def compare(
     flags: TextFlags,
     sources: Annotated[
         list[Path],
-        Argument(metavar="EXPERIMENT.toml | TEXT...", help="An experiment file, or text to split."),
+        Argument(
+            metavar="TEXT...",
+            help="Text files to split into training, validation and test text, or one experiment "
+            "file (.toml).",
+        ),
     ],
     as_json: options.Json = False,
     csv: Annotated[Path | None, Option(metavar="FILE", help="Also write the table as CSV.")] = None,
-    html: Annotated[Path | None, Option(metavar="FILE", help="Also write a report page.")] = None,
+    html: Annotated[
+        Path | None,
+        Option(metavar="FILE", help="Also write a report with charts, as one HTML page."),
+    ] = None,
     latex: Annotated[
         Path | None, Option(metavar="FILE", help="Also write the tables for LaTeX.")
     ] = None,
@@ -34,32 +42,63 @@ def compare(
         Path | None, Option(metavar="FOLDER", help="Also write each chart as PDF and PNG.")
     ] = None,
     save_models: Annotated[
-        Path | None, Option(metavar="FOLDER", help="Save each row's model.")
+        Path | None, Option(metavar="FOLDER", help="Save the trained models in this folder.")
     ] = None,
     evaluator: Annotated[
         list[str] | None,
         Option(
             metavar="NAME[:PATH]",
-            help="What to measure, such as minimal-pairs:blimp.jsonl. Repeatable.",
+            help=f"What to measure, such as minimal-pairs:blimp.jsonl. `lmcore plugins` lists the "
+            f"evaluators. Default: {', '.join(defaults.EVALUATORS)}.",
         ),
     ] = None,
     order: Annotated[
-        int | None, Option("--order", "-o", help="Of the models that give none. Default: 3.")
+        int | None,
+        Option(
+            "--order",
+            "-o",
+            metavar="N",
+            help="The length of the n-grams, for models that do not set their own. Default: 3.",
+        ),
     ] = None,
-    valid: Annotated[Path | None, Option(metavar="TEXT", help="Validation text.")] = None,
-    test: Annotated[Path | None, Option(metavar="TEXT", help="Test text.")] = None,
-    min_count: Annotated[int | None, Option(help="Rarer words become <unk>.")] = None,
+    valid: Annotated[
+        Path | None,
+        Option(
+            metavar="TEXT",
+            help="Validation text, to tune the models on. Default: held out from TEXT.",
+        ),
+    ] = None,
+    test: Annotated[
+        Path | None,
+        Option(
+            metavar="TEXT", help="Test text, to measure the models on. Default: held out from TEXT."
+        ),
+    ] = None,
+    min_count: Annotated[
+        int | None,
+        Option(
+            metavar="N",
+            help="Words seen fewer than N times become <unk>. Default: 2, or 1 if the text already "
+            "has <unk>.",
+        ),
+    ] = None,
     vocabulary: Annotated[
-        Path | None, Option(metavar="FILE", help="A fixed vocabulary; other words become <unk>.")
+        Path | None,
+        Option(metavar="FILE", help="Use only the words in this file. Others become <unk>."),
     ] = None,
-    seed: Annotated[int | None, Option(help="Seed of anything random. Default: 0.")] = None,
-    seeds: Annotated[int | None, Option(metavar="N", help="Repeat each row with N seeds.")] = None,
+    seed: Annotated[int | None, Option(metavar="N", help="The random seed. Default: 0.")] = None,
+    seeds: Annotated[
+        int | None, Option(metavar="N", help="Train each model N times, with different seeds.")
+    ] = None,
     scheduler: options.Scheduler = None,
 ) -> None:
-    """Compare models: those of an experiment file, or a default set on a text.
+    """Train several models on your text, and see which is best.
 
-    Flags replace the file's own settings. A model that fails gives a failed row and a non-zero
-    exit status, and the others still report.
+    Given text, it compares a default set of smoothing methods. Given an experiment file, it
+    compares the models listed there, and flags override the file's settings. If a model fails, the
+    others are still reported, and the exit status is not 0.
+
+    Example: lmcore compare corpus.txt --html report.html
     """
     given = options.given(order=order, valid=valid, test=test, min_count=min_count, seed=seed)
     evaluators = list(map(_evaluator, evaluator)) if evaluator else None
@@ -75,10 +114,13 @@ def _evaluator(written: str) -> dict[str, Any]:
 
 @command()
 def demo(
-    folder: Annotated[Path, Argument(help="Where to put its files.")] = Path("lmcore-demo"),
+    folder: Annotated[
+        Path, Argument(metavar="[FOLDER]", help="The folder for the experiment and its report.")
+    ] = Path("lmcore-demo"),
 ) -> None:
-    """Write an experiment on Penn Treebank into a folder, and run it.
+    """Run an example comparison on the Penn Treebank.
 
+    It writes an experiment file into FOLDER, runs it, and writes a report there.
     Files that are already there are kept, so the experiment can be edited and run again.
     """
     from lmcore.experiment.demo import write_demo

@@ -54,14 +54,21 @@ compare train.txt"""
 def compile_kernels(
     models: Annotated[
         list[Path] | None,
-        Argument(metavar="[MODEL]...", help="Compile only what scoring with these files needs."),
+        Argument(
+            metavar="[MODEL...]",
+            help="Compile only the code that scoring with these models needs. Default: all code.",
+        ),
     ] = None,
     portable: Annotated[
         bool, Option(help="Also compile code that runs on any processor of this architecture.")
     ] = True,
     plugins: o.Plugins = None,
 ) -> None:
-    """Compile kernels ahead, so that no later run waits for them: in a container image, say."""
+    """Compile lmcore's numerical code ahead of time.
+
+    Otherwise each piece is compiled on first use, which delays that run. Use this when you build a
+    container image, for example.
+    """
     from lmcore.api.loading import import_plugins
     from lmcore.base.kernel_cache import KernelCache
 

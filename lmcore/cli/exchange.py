@@ -15,7 +15,9 @@ from lmcore.cli import options as o
 from lmcore.cli.commands import command
 from lmcore.cli.text_flags import READING, TextFlags
 
-ArpaEncoding = Annotated[str, Option(metavar="NAME", help="Of an ARPA or KenLM file that is read.")]
+ArpaEncoding = Annotated[
+    str, Option(metavar="NAME", help="The encoding of MODEL, if it is an ARPA or KenLM file.")
+]
 
 
 @command(without=READING)
@@ -24,17 +26,25 @@ def convert(
     model: o.ModelFile,
     out: Annotated[
         Path,
-        Argument(metavar="OUT", help="NAME.lm; NAME.arpa, compressed or not; NAME.bin for KenLM."),
+        Argument(
+            metavar="OUT",
+            help="The file to write: NAME.lm, NAME.arpa (or compressed, such as NAME.arpa.gz), or "
+            "NAME.bin for KenLM.",
+        ),
     ],
     quantize: o.Quantize = None,
     comments: Annotated[
-        bool, Option(help="Keep text settings as comments in ARPA. NeMo needs --no-comments.")
+        bool,
+        Option(
+            help="Record the tokenising settings as comments in an ARPA file. NeMo needs "
+            "--no-comments."
+        ),
     ] = True,
     encoding: ArpaEncoding = "utf-8",
 ) -> None:
-    """Convert a model between ARPA, KenLM's binaries and the native format.
+    """Convert a model between .lm, ARPA and KenLM's binary format.
 
-    A .lm file stores the text flags given here, and applies them whenever it scores. With
+    A .lm file stores the tokenising flags given here, and applies them whenever it scores. With
     --uppercase, the model's own words are put in upper case too.
     """
     flags.format_to_write(out, quantize, [model])
@@ -46,14 +56,18 @@ def convert(
 @command()
 def check(
     model: o.ModelFile,
-    tolerance: Annotated[float, Option(help="How far from 1 a context's sum may be.")] = 1e-3,
+    tolerance: Annotated[
+        float,
+        Option(metavar="NUMBER", help="How far from 1 the probabilities after a context may sum."),
+    ] = 1e-3,
     as_json: o.Json = False,
     encoding: ArpaEncoding = "utf-8",
     plugins: o.Plugins = None,
 ) -> None:
-    """Check that a model sums to 1, and that KenLM would load it.
+    """Check a model file for faults.
 
-    The exit status is 0 if so, 1 if faults are found, and 2 if the file cannot be read.
+    It checks that the probabilities sum to 1, and that KenLM would load the file. The exit status
+    is 0 if all is well, 1 if faults are found, and 2 if the file cannot be read.
     """
     from lmcore.api import checking
     from lmcore.api.loading import import_plugins

@@ -17,18 +17,34 @@ from lmcore.cli.text_flags import TextFlags
 def explain(
     flags: TextFlags,
     model: o.ModelFile,
-    history: Annotated[str, Argument(help='The start of a sentence, in quotes; "" for none.')],
-    word: Annotated[str, Argument(help="The next word, or </s> for the end of the sentence.")],
+    history: Annotated[
+        str, Argument(metavar="HISTORY", help='The start of a sentence, in quotes; "" for none.')
+    ],
+    word: Annotated[
+        str, Argument(metavar="WORD", help="The next word, or </s> for the end of the sentence.")
+    ],
     texts: Annotated[
         list[Path] | None,
-        Option("--text", metavar="TEXT", help="Count the n-grams in this text. Repeatable."),
+        Option(
+            "--text", metavar="TEXT", help="Also show how often the n-grams occur in this text."
+        ),
     ] = None,
     top: Annotated[
-        int, Option("-k", "--top", min=0, help="Details to list under each step; 0 for all.")
+        int,
+        Option(
+            "-k",
+            "--top",
+            min=0,
+            metavar="N",
+            help="How many details to list under each step; 0 lists all.",
+        ),
     ] = 3,
     as_json: o.Json = False,
 ) -> None:
-    """Show where the probability of a word after a history comes from."""
+    """Show how a model computes one word's probability.
+
+    Example: lmcore explain model.lm "the stock" market
+    """
     from lmcore.explanation import explain
     from lmcore.storage.snapshot import mapped_files
 

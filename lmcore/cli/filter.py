@@ -24,26 +24,43 @@ def filter_records(
     model: o.ModelFile,
     texts: o.TextsOrInput = None,
     keep: Annotated[
-        float | None, Option(metavar="SHARE", help="Keep the best share, such as 0.3.")
+        float | None,
+        Option(
+            metavar="SHARE",
+            help="Keep this share of the records, those with the best scores, such as 0.3.",
+        ),
     ] = None,
     threshold: Annotated[
-        float | None, Option(metavar="BITS", help="Keep those with at most this figure.")
+        float | None,
+        Option(metavar="BITS", help="Keep records with at most this many bits per character."),
     ] = None,
     min_bits: Annotated[
         float | None,
-        Option(metavar="BITS", help="Drop those under this figure, such as boilerplate."),
+        Option(
+            metavar="BITS",
+            help="Drop records with fewer bits per character than this, such as repeated "
+            "boilerplate.",
+        ),
     ] = None,
     against: Annotated[
-        Path | None, Option(metavar="MODEL", help="Subtract this general model's figure.")
+        Path | None,
+        Option(
+            metavar="MODEL",
+            help="Subtract this general model's score, to select text of the first model's domain "
+            "(cross-entropy difference).",
+        ),
     ] = None,
     output: o.OutputFile = Path("-"),
     one_line: o.OneLine = False,
     skip_bad_lines: o.SkipBadLines = False,
     temp: o.Temp = None,
 ) -> None:
-    """Keep the lines or records with the fewest bits per character.
+    """Keep the lines or records that a model finds most likely.
 
-    It reads text, JSON Lines, Parquet or a table, and writes the same format, in the same order.
+    The score is bits per character, and lower is better. It reads text, JSON Lines, Parquet or a
+    table, and writes the same format, in the same order.
+
+    Example: lmcore filter model.lm crawl.jsonl --keep 0.3 --output kept.jsonl
     """
     if keep is None and threshold is None and min_bits is None:
         raise InputError("say what to keep: --keep SHARE, such as 0.3, or --threshold BITS")

@@ -22,7 +22,7 @@ from lmcore.cli.streams import set_up_streams
 
 _NOT_UTF8 = re.compile("[\udc80-\udcff]")  # how Python holds such bytes of an argument
 
-# Each module adds its commands to `app`, and the help lists them in this order.
+# Each module adds its commands to `app`.
 _MODULES = """compare train score filter rescore restore explain exchange adapt prepare
     burstiness categorize plugins compile thesaurus"""
 for module in _MODULES.split():

@@ -8,42 +8,75 @@ from typer import Argument, Option
 
 from lmcore.base.errors import InputError
 
-ModelFile = Annotated[Path, Argument(metavar="MODEL", help="A .lm, ARPA or KenLM binary file.")]
+ModelFile = Annotated[
+    Path, Argument(metavar="MODEL", help="A model file: .lm, ARPA or KenLM binary.")
+]
 Quantize = Annotated[
     int | None,
     Option(
-        metavar="BITS", help="For NAME.bin: KenLM's compressed trie, at 8 bits, say. 32 is exact."
+        metavar="BITS",
+        help="Write NAME.bin as KenLM's compact trie, with this many bits for each probability, "
+        "such as 8. With 32, nothing is rounded.",
     ),
 ]
 Texts = Annotated[
-    list[Path], Argument(metavar="TEXT...", help="Files, folders or globs; - is standard input.")
+    list[Path],
+    Argument(
+        metavar="TEXT...", help="Text files, folders or glob patterns. Use - for standard input."
+    ),
 ]
-Json = Annotated[bool, Option("--json", help="Print JSON in place of the table.")]
-Seed = Annotated[int, Option(min=0, help="Seed of anything random.")]
+Json = Annotated[bool, Option("--json", help="Print the result as JSON.")]
+Seed = Annotated[int, Option(min=0, metavar="N", help="The random seed.")]
 Plugins = Annotated[
-    list[Path] | None, Option("--plugin", metavar="FILE", help="A local plugin file to load.")
+    list[Path] | None,
+    Option("--plugin", metavar="FILE", help="Load your own plugins from this Python file."),
 ]
 Scheduler = Annotated[
     str | None,
-    Option(metavar="ADDRESS", help="Run on a Dask cluster; `local` starts one on this machine."),
+    Option(
+        metavar="ADDRESS",
+        help="Run on the Dask cluster at this address. `local` starts one on this machine.",
+    ),
 ]
 Settings = Annotated[
     list[str] | None,
-    Option("--set", metavar="KEY=VALUE", help="An option, such as thesaurus.k=6. Repeatable."),
+    Option(
+        "--set",
+        metavar="KEY=VALUE",
+        help="Set an option, such as thesaurus.k=6. `lmcore plugins NAME` lists the options.",
+    ),
 ]
 
-TokenizerModel = Annotated[Path | None, Option(metavar="FILE", help="A sentencepiece model.")]
-Encoding = Annotated[str | None, Option(metavar="NAME", help="Of the text. Default: utf-8.")]
+TokenizerModel = Annotated[
+    Path | None, Option(metavar="FILE", help="The model file of the sentencepiece tokeniser.")
+]
+Encoding = Annotated[
+    str | None, Option(metavar="NAME", help="The encoding of the files. Default: utf-8.")
+]
 TextsOrInput = Annotated[
     list[Path] | None,
-    Argument(metavar="[TEXT...]", help="Files, folders or globs. Default: standard input."),
+    Argument(
+        metavar="[TEXT...]", help="Text files, folders or glob patterns. Default: standard input."
+    ),
 ]
-OutputFile = Annotated[Path, Option(metavar="FILE", help="Where to write.")]
-OneLine = Annotated[bool, Option("--one-line", help="Take a record's line breaks for spaces.")]
-SkipBadLines = Annotated[bool, Option("--skip-bad-lines", help="Skip unreadable records.")]
-Temp = Annotated[Path | None, Option(metavar="FOLDER", help="Where temporary files go.")]
+OutputFile = Annotated[
+    Path, Option(metavar="FILE", help="The file to write. Default: standard output.")
+]
+OneLine = Annotated[
+    bool,
+    Option(
+        "--one-line", help="Score each record as one sentence, treating its line breaks as spaces."
+    ),
+]
+SkipBadLines = Annotated[
+    bool, Option("--skip-bad-lines", help="Skip unreadable records instead of stopping.")
+]
+Temp = Annotated[Path | None, Option(metavar="FOLDER", help="The folder for temporary files.")]
 Save = Annotated[
-    Path, Option(metavar="MODEL", help="Where to write: NAME.lm, NAME.arpa, or NAME.bin for KenLM.")
+    Path,
+    Option(
+        metavar="MODEL", help="The model file to write: NAME.lm, NAME.arpa, or NAME.bin for KenLM."
+    ),
 ]
 
 

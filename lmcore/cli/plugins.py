@@ -12,18 +12,34 @@ from lmcore.cli.commands import command
 
 @command()
 def plugins(
-    name: Annotated[str | None, Argument(help="A component to explain or check.")] = None,
+    name: Annotated[
+        str | None,
+        Argument(metavar="[NAME]", help="The plugin to describe or check. Default: list them all."),
+    ] = None,
     check: Annotated[
-        bool, Option("--check", help="Run the conformance check on NAME, with a built-in text.")
+        bool,
+        Option(
+            "--check",
+            help="Test that the plugin NAME behaves as lmcore requires, on a built-in text.",
+        ),
     ] = False,
-    text: Annotated[Path | None, Option(help="Check a similarity source on this text.")] = None,
+    text: Annotated[
+        Path | None,
+        Option(metavar="TEXT", help="With --check, test a thesaurus plugin on this text instead."),
+    ] = None,
     files: options.Plugins = None,
     settings: options.Settings = None,
     markdown: Annotated[
-        bool, Option("--markdown", help="Print the reference of every option.")
+        bool,
+        Option(
+            "--markdown", help="Print the reference page of all plugins and options, as Markdown."
+        ),
     ] = False,
 ) -> None:
-    """List the components and their options, or check one."""
+    """List the smoothers and other plugins, or describe one.
+
+    Example: lmcore plugins kneser-ney
+    """
     from lmcore.components import catalogue
     from lmcore.components.registry import with_files
 

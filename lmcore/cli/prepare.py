@@ -23,26 +23,40 @@ def prepare(
     texts: options.Texts,
     output: Annotated[
         Path | None,
-        Option(metavar="FILE", help="Compressed by its suffix. Default: standard output."),
+        Option(
+            metavar="FILE",
+            help="The file to write. A suffix such as .gz compresses it. Default: standard output.",
+        ),
     ] = None,
     split: Annotated[
         Path | None,
-        Option(metavar="FOLDER", help="Write train.txt, valid.txt and test.txt there instead."),
+        Option(
+            metavar="FOLDER",
+            help="Split the text into train.txt, valid.txt and test.txt in this folder.",
+        ),
     ] = None,
     share: Annotated[
-        float | None, Option(help="Of the text, for each of valid and test. Default: 0.05.")
+        float | None,
+        Option(
+            metavar="SHARE",
+            help="With --split, the share of the text for valid.txt, and the same for test.txt. "
+            "Default: 0.05.",
+        ),
     ] = None,
     seed: options.Seed = 0,
     dedupe: Annotated[
-        bool, Option("--dedupe", help="Drop a line that was written before.")
+        bool, Option("--dedupe", help="Drop repeated lines, keeping the first.")
     ] = False,
     dedupe_documents: Annotated[
-        bool, Option("--dedupe-documents", help="Drop a document that was written before.")
+        bool, Option("--dedupe-documents", help="Drop repeated documents, keeping the first.")
     ] = False,
 ) -> None:
     """Turn raw text or a Wikipedia dump into tokenised text.
 
-    A blank line separates documents. Of a MediaWiki XML dump, only the prose of articles is kept.
+    A blank line separates documents. From a MediaWiki XML dump, only the prose of articles is
+    kept.
+
+    Example: lmcore prepare raw.txt --tokenizer en --sentences --split data
     """
     if split and output:
         raise InputError("give --output or --split, not both")

@@ -28,7 +28,7 @@ _RIVALS = "_no_model", "_first"
 
 
 def _field(holds: str, default: str) -> Any:
-    return Option(metavar="NAME", help=f"The field with {holds}. Default: {default}.")
+    return Option(metavar="NAME", help=f"The field that holds {holds}. Default: {default}.")
 
 
 @command(without=READING.keys() - {"encoding"})
@@ -38,41 +38,57 @@ def rescore(
     nbest: Annotated[
         Path,
         Argument(
-            help='JSON Lines or Parquet of {"ref": ..., "hyps": [{"text": ..., "am": ...}]}, '
-            "or a table with a row of id, ref, text and am for each hypothesis."
+            metavar="NBEST",
+            help="The n-best lists: JSON Lines or Parquet of"
+            ' {"ref": ..., "hyps": [{"text": ..., "am": ...}]}, '
+            "or a table with the columns id, ref, text and am, and a row for each hypothesis.",
         ),
     ],
     valid: Annotated[
         Path | None,
-        Option(metavar="NBEST", help="Lists to tune on. Default: cross-validate NBEST itself."),
+        Option(
+            metavar="NBEST",
+            help="N-best lists to tune the weights on. Default: cross-validation on NBEST.",
+        ),
     ] = None,
     by: Annotated[
         str | None,
         Option(
             metavar="FIELD",
-            help="The field that names the recording. A model that reads the document then uses "
-            "the guesses for its earlier utterances.",
+            help="The field that names the recording. A model that uses document context, such as "
+            "bursty, then sees the hypotheses for its earlier utterances.",
         ),
     ] = None,
     output: Annotated[
         Path | None, Option(metavar="FILE", help="Write the chosen transcripts, as JSON Lines.")
     ] = None,
     characters: Annotated[
-        bool | None, Option(help="Count character errors. Default: for text without spaces.")
+        bool | None,
+        Option(
+            help="Count character errors instead of word errors. Default: only for text without "
+            "spaces."
+        ),
     ] = None,
     costs: Annotated[
-        bool | None, Option(help="Lower scores are better. Default: as the lists' order shows.")
+        bool | None,
+        Option(
+            help="The recogniser's scores are costs, so lower is better. Default: inferred from "
+            "the order of the lists."
+        ),
     ] = None,
-    ref_field: Annotated[str | None, _field("the true words", "ref")] = None,
+    ref_field: Annotated[str | None, _field("the reference transcript", "ref")] = None,
     hyps_field: Annotated[str | None, _field("the list of hypotheses", "hyps")] = None,
     text_field: Annotated[str | None, _field("a hypothesis's words", "text")] = None,
-    score_field: Annotated[str | None, _field("a hypothesis's score", "am")] = None,
-    id_field: Annotated[str | None, _field("the utterance's name", "id")] = None,
+    score_field: Annotated[str | None, _field("the recogniser's score", "am")] = None,
+    id_field: Annotated[str | None, _field("the utterance's ID", "id")] = None,
     as_json: o.Json = False,
 ) -> None:
-    """Rescore n-best lists with a model, and give the word or character error rate.
+    """Rescore a speech recogniser's n-best lists.
 
-    The model's weight and the word bonus are tuned on other utterances than those reported.
+    It reports the word or character error rate. The model's weight and the word insertion bonus are
+    tuned on utterances other than those that are measured.
+
+    Example: lmcore rescore model.lm test.jsonl --valid dev.jsonl
     """
     from lmcore.components.evaluator import Evaluator
     from lmcore.experiment.estimates import differences, resample

@@ -21,13 +21,20 @@ def restore(
     case: Annotated[bool, Option("--case", help="Add the missing capitals.")] = False,
     word_map: Annotated[
         Path | None,
-        Option("--map", metavar="FILE", help="Each line is a word, then its candidates."),
+        Option(
+            "--map",
+            metavar="FILE",
+            help="Choose among your own candidates. Each line of FILE has a word, then the words "
+            "that may replace it.",
+        ),
     ] = None,
     output: o.OutputFile = Path("-"),
 ) -> None:
-    """Put back accents or capitals, or choose among the candidates of a map.
+    """Restore missing accents or capitals.
 
     Nothing else in the text changes. The output is UTF-8.
+
+    Example: lmcore restore model.lm plain.txt --accents --case
     """
     from lmcore.api.restoring import BATCH_CHARACTERS, Restorer
     from lmcore.storage.writing import open_output

@@ -23,14 +23,24 @@ if TYPE_CHECKING:
     from lmcore.api.score_rows import RowFormat
 
 
-History = Annotated[str, Argument(help="The start of a sentence.")]
+History = Annotated[
+    str,
+    Argument(
+        metavar="[HISTORY]", help="The start of a sentence, in quotes. Default: no words yet."
+    ),
+]
 
 
 @command()
 def perplexity(
     flags: TextFlags, model: o.ModelFile, texts: o.Texts, as_json: o.Json = False
 ) -> None:
-    """Measure a model's perplexity on a text."""
+    """Measure a model's perplexity on a text.
+
+    Lower is better. Perplexities are comparable only between models with the same vocabulary.
+
+    Example: lmcore perplexity model.lm test.txt
+    """
     from lmcore.api.scoring import text_summary
 
     reading = flags.reading()
@@ -64,33 +74,56 @@ def score(
     flags: TextFlags,
     model: o.ModelFile,
     texts: o.TextsOrInput = None,
-    per_token: Annotated[bool, Option("--tokens", help="Give each token's score.")] = False,
-    as_json: Annotated[bool, Option("--json", help="Write a JSON line for each line.")] = False,
+    per_token: Annotated[
+        bool, Option("--tokens", help="Write a row for each token instead of each line.")
+    ] = False,
+    as_json: Annotated[bool, Option("--json", help="Write JSON Lines.")] = False,
     words: Annotated[
-        str | None, Option(metavar="COLUMN", help="Read a table with a word a row, in this column.")
+        str | None,
+        Option(
+            metavar="COLUMN",
+            help="Read TEXT as such a table, with the words in this column. Each row gains the "
+            "columns surprisal, entropy and unknown.",
+        ),
     ] = None,
     by: Annotated[
         list[str] | None,
-        Option(metavar="COLUMN", help="A column that separates the table's items. Repeatable."),
+        Option(
+            metavar="COLUMN",
+            help="The column that says which sentence or story a word belongs to. Default: the "
+            "table is one text.",
+        ),
     ] = None,
     position: Annotated[
         str | None,
-        Option(metavar="COLUMN", help="The column that gives each word's place in its item."),
+        Option(
+            metavar="COLUMN",
+            help="The column that gives each word's position in its sentence or story. Default: "
+            "the order of the rows.",
+        ),
     ] = None,
     quote: Annotated[
         str | None,
-        Option(metavar="MARK", help="""What encloses the table's cells: ", ' or none."""),
+        Option(metavar="MARK", help="""The table's quote character: ", ' or none."""),
     ] = None,
     one_line: o.OneLine = False,
     skip_bad_lines: o.SkipBadLines = False,
     output: o.OutputFile = Path("-"),
-    prefix: Annotated[str, Option(help="Start of the names of the fields that records gain.")] = "",
+    prefix: Annotated[
+        str,
+        Option(
+            metavar="PREFIX",
+            help="Put this before the names of the score fields that are added to each record.",
+        ),
+    ] = "",
     scheduler: o.Scheduler = None,
 ) -> None:
-    """Score each line, token or record, or each word of a table.
+    """Score each line, record or word of a text.
 
-    A line's row is: log10 probability, perplexity, tokens, unknown words, log10 probability with
-    unknown words spelt out, bits per character. A word gains: surprisal, entropy, unknown.
+    For each line it writes these columns: log10 probability, perplexity, tokens, unknown words,
+    log10 probability with unknown words scored character by character, and bits per character.
+
+    Example: lmcore score model.lm test.txt --tokens
     """
     from lmcore.api.score_rows import RowFormat, WorkerModel
     from lmcore.api.scoring import LINE_COLUMNS, TOKEN_COLUMNS
@@ -182,13 +215,22 @@ def predict(
     flags: TextFlags,
     model: o.ModelFile,
     history: History = "",
-    k: Annotated[int, Option("-k", "--top", min=1, help="How many words.")] = 10,
+    k: Annotated[
+        int, Option("-k", "--top", min=1, metavar="N", help="How many words to list.")
+    ] = 10,
     prefix: Annotated[
-        str, Option(help="Complete this start of a word. Its capitals are kept.")
+        str,
+        Option(
+            metavar="LETTERS",
+            help="List only words that start with these letters. Capitals are kept as typed.",
+        ),
     ] = "",
     as_json: o.Json = False,
 ) -> None:
-    """List the likeliest next words."""
+    """List the most likely next words, or complete a word.
+
+    Example: lmcore predict model.lm "the stock" --prefix ma
+    """
     best = flags.load(model).predict(history, k, prefix)
     if as_json:
         print(
@@ -203,11 +245,15 @@ def sample(
     flags: TextFlags,
     model: o.ModelFile,
     history: History = "",
-    n: Annotated[int, Option("-n", "--number", min=1, help="How many sentences.")] = 10,
+    n: Annotated[
+        int, Option("-n", "--number", min=1, metavar="N", help="How many sentences to generate.")
+    ] = 10,
     seed: o.Seed = 0,
-    max_words: Annotated[int, Option(min=1, help="Cut a sentence short here.")] = 200,
+    max_words: Annotated[
+        int, Option(min=1, metavar="N", help="Stop a sentence after this many words.")
+    ] = 200,
 ) -> None:
-    """Draw sentences from a model."""
+    """Generate random sentences from a model."""
     lm = flags.load(model)
     for rest in lm.samples(history, seed, max_words, n):
         print(f"{history} {rest}".strip(" "), flush=True)
@@ -215,7 +261,7 @@ def sample(
 
 @command()
 def info(model: o.ModelFile, as_json: o.Json = False, plugins: o.Plugins = None) -> None:
-    """Describe a model: its size, its recipe and its tokeniser."""
+    """Show a model's size, and how it was trained."""
     lm = TextFlags(plugins=plugins or []).load(model)
     facts = {
         "kind": lm.model.kind,

@@ -36,8 +36,11 @@ def _flag(setting: Field[Any]) -> Any:
 SETTINGS = {setting.name: _flag(setting) for setting in fields(TextFields)}
 READING = {setting.name: _flag(setting) for setting in fields(ReadingFields)}
 LOADING = {
-    "verify": _switch("Compare the model's checksums. On by default."),
-    "copy": _switch("Read the model into memory, so that `cp` may overwrite its file."),
+    "verify": _switch("Check the model file's checksums while loading. On by default."),
+    "copy": _switch(
+        "Read the whole model into memory instead of mapping its file, so that the file may be "
+        "overwritten meanwhile."
+    ),
 }
 
 

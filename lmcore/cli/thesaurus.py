@@ -14,6 +14,7 @@ from lmcore.base.escaping import for_terminal
 from lmcore.base.progress import showing_progress
 from lmcore.base.table_printer import table_lines
 from lmcore.cli import options as o
+from lmcore.cli.arguments import Commands
 from lmcore.cli.commands import app, command
 from lmcore.cli.text_flags import TextFlags
 from lmcore.storage.outputs import Output, check_output
@@ -23,22 +24,28 @@ if TYPE_CHECKING:
     from lmcore.components.training import Training
     from lmcore.similarity.matching import Matcher
 
-group = Typer(help="Build, inspect and measure thesauri.", no_args_is_help=True)
+group = Typer(
+    cls=Commands,
+    help="Build, inspect and evaluate thesauri (lists of similar words).",
+    no_args_is_help=True,
+)
 app.add_typer(group, name="thesaurus")
 logger = logging.getLogger(__name__)
 
-_SOURCE = "A source's NAME, NAME:PATH, or a PATH whose content tells its format."
+_SOURCE = "The thesaurus: a NAME that `lmcore plugins` lists, NAME:PATH, or a file's PATH."
 Source = Annotated[str, Option("--source", metavar="SOURCE", help=_SOURCE)]
 SourceFirst = Annotated[str, Argument(metavar="SOURCE", help=_SOURCE)]
 TextOption = Annotated[
     list[Path] | None,
-    Option("--text", metavar="TEXT", help="The text whose words get neighbours. Repeatable."),
+    Option("--text", metavar="TEXT", help="Find neighbours for the words of this text."),
 ]
 Settings = Annotated[
     list[str] | None,
-    Option("--set", metavar="KEY=VALUE", help="An option of the source, such as k=6. Repeatable."),
+    Option("--set", metavar="KEY=VALUE", help="Set an option of the thesaurus, such as k=6."),
 ]
-MinCount = Annotated[int, Option(min=1, help="Rarer words of the text are left out.")]
+MinCount = Annotated[
+    int, Option(min=1, metavar="N", help="Leave out words that the text has fewer than N times.")
+]
 
 
 def _source(
@@ -85,15 +92,22 @@ def build(
     flags: TextFlags,
     texts: Annotated[
         list[Path] | None,
-        Argument(metavar="[TEXT]...", help="Without text, a file source keeps its own entries."),
+        Argument(
+            metavar="[TEXT...]",
+            help="Find neighbours for the words of this text. Without it, a thesaurus file keeps "
+            "its own entries.",
+        ),
     ] = None,
     source: Source = defaults.SOURCE,
-    save: Annotated[Path, Option(metavar="FILE", help="Where to write.")] = Path("-"),
+    save: o.OutputFile = Path("-"),
     settings: Settings = None,
     min_count: MinCount = 1,
     seed: o.Seed = 0,
 ) -> None:
-    """Write any source's thesaurus in FreDist's format."""
+    """Build a thesaurus, and save it as text in FreDist's format.
+
+    Example: lmcore thesaurus build corpus.txt --save similar.txt
+    """
     from lmcore.workbench.loading import origins, save_thesaurus, thesaurus_of
 
     chosen = _source(source, settings, flags, alone=not texts)
@@ -110,9 +124,10 @@ def build(
 def show(
     flags: TextFlags,
     source: SourceFirst,
-    words: Annotated[list[str], Argument(metavar="WORD...")],
+    words: Annotated[list[str], Argument(metavar="WORD...", help="The words to look up.")],
     top: Annotated[
-        int, Option("-k", "--top", min=1, help="How many neighbours to list, up to 1,000.")
+        int,
+        Option("-k", "--top", min=1, metavar="N", help="How many neighbours to list, up to 1,000."),
     ] = 10,
     texts: TextOption = None,
     settings: Settings = None,
@@ -120,7 +135,10 @@ def show(
     min_count: MinCount = 1,
     seed: o.Seed = 0,
 ) -> None:
-    """List the neighbours of words, nearest first."""
+    """List a word's neighbours, the most similar first.
+
+    Example: lmcore thesaurus show distributional market --text corpus.txt
+    """
     from lmcore.workbench.loading import listing, thesaurus_of
 
     chosen = listing(_source(source, settings, flags, alone=not texts), top)
@@ -148,22 +166,29 @@ def evaluate(
     source: SourceFirst,
     texts: TextOption = None,
     reference: Annotated[
-        str | None, Option(metavar="SOURCE", help="A thesaurus of true synonyms, for INVR.")
+        str | None, Option(metavar="SOURCE", help="A thesaurus of true synonyms to compare with.")
     ] = None,
     pairs: Annotated[
         list[Path] | None,
-        Option(metavar="FILE", help="Word pairs rated for similarity. Repeatable."),
+        Option(metavar="FILE", help="Word pairs with similarity ratings to compare with."),
     ] = None,
     settings: Settings = None,
     reference_settings: Annotated[
         list[str] | None,
-        Option("--set-reference", metavar="KEY=VALUE", help="An option of the reference."),
+        Option(
+            "--set-reference", metavar="KEY=VALUE", help="Set an option of the reference thesaurus."
+        ),
     ] = None,
     as_json: o.Json = False,
     min_count: MinCount = 1,
     seed: o.Seed = 0,
 ) -> None:
-    """Measure coverage, INVR and correlation with rated word pairs."""
+    """Measure the coverage and quality of a thesaurus.
+
+    --text gives its coverage of that text. --reference gives the inverse rank score (INVR): the sum
+    of 1/rank over a word's true synonyms, averaged over words. --pairs gives the Spearman
+    correlation with the ratings.
+    """
     from lmcore.workbench.loading import reference_for, thesaurus_of
     from lmcore.workbench.quality import correlation, inverse_ranks, read_ratings
 
@@ -209,17 +234,36 @@ def recover(
     texts: o.Texts,
     source: Source = defaults.RECOVERY_SOURCE,
     settings: Settings = None,
-    pairs: Annotated[int, Option(min=4, max=10_000, help="How many pairs to delete.")] = 150,
-    window: Annotated[int, Option(min=1, max=10, help="How far apart a pair's words may be.")] = 3,
+    pairs: Annotated[
+        int,
+        Option(
+            min=4, max=10_000, metavar="N", help="How many word pairs to delete, from 4 to 10,000."
+        ),
+    ] = 150,
+    window: Annotated[
+        int,
+        Option(
+            min=1, max=10, metavar="N", help="How many words apart the two may be, from 1 to 10."
+        ),
+    ] = 3,
     least: Annotated[
         int | None,
-        Option(min=1, help="Use words seen from this many times to 5 times as many."),
+        Option(
+            min=1,
+            metavar="N",
+            help="Use words that occur between N and 5N times. Default: chosen from the size of "
+            "the text.",
+        ),
     ] = None,
     as_json: o.Json = False,
     min_count: MinCount = 2,
     seed: o.Seed = 0,
 ) -> None:
-    """Run Dagan's test: tell deleted word pairs from unseen ones."""
+    """Test whether a thesaurus predicts unseen word pairs.
+
+    This is Dagan's data recovery test. Some word pairs are deleted from the text, and the thesaurus
+    must tell them from pairs that never occurred.
+    """
     from lmcore.workbench import recovery
 
     chosen = _source(source, settings, flags)

@@ -16,15 +16,24 @@ from lmcore.storage.outputs import Output, check_output
 
 logger = logging.getLogger(__name__)
 
-Order = Annotated[int | None, Option("-o", "--order", help="Length of the n-grams. Default: 3.")]
-WordList = Annotated[
-    Path | None, Option(metavar="FILE", help="A fixed vocabulary; other words become <unk>.")
+Order = Annotated[
+    int | None, Option("-o", "--order", metavar="N", help="The length of the n-grams. Default: 3.")
 ]
-MinCount = Annotated[int | None, Option(help="Rarer words become <unk>. Default: 1.")]
-MaxVocabulary = Annotated[int | None, Option(help="Keep only this many of the commonest words.")]
+WordList = Annotated[
+    Path | None,
+    Option(metavar="FILE", help="Use only the words in this file. Others become <unk>."),
+]
+MinCount = Annotated[
+    int | None, Option(metavar="N", help="Words seen fewer than N times become <unk>. Default: 1.")
+]
+MaxVocabulary = Annotated[
+    int | None, Option(metavar="N", help="Keep only the N most frequent words. Default: all.")
+]
 Memory = Annotated[
     str | None,
-    Option(metavar="SIZE", help="Stay near this much memory, such as 2G, by using disk."),
+    Option(
+        metavar="SIZE", help="Use about this much memory, such as 2G, and keep the rest on disk."
+    ),
 ]
 
 
@@ -36,20 +45,35 @@ def train(
     order: Order = None,
     smoother: Annotated[
         str | None,
-        Option(metavar="NAME", help=f"See `lmcore plugins`. Default: {defaults.SMOOTHER}."),
+        Option(
+            metavar="NAME",
+            help=f"The smoothing method. `lmcore plugins` lists them. Default: "
+            f"{defaults.SMOOTHER}.",
+        ),
     ] = None,
     settings: o.Settings = None,
     prune: Annotated[
         str | None,
-        Option(metavar="0,0,1", help="Drop n-grams seen at most this often, order by order."),
+        Option(
+            metavar="N,N,...",
+            help="Drop n-grams seen at most N times, with one N for each order: 0,0,1 drops the "
+            "trigrams seen once.",
+        ),
     ] = None,
     quantize: o.Quantize = None,
     valid: Annotated[
-        list[Path] | None, Option(metavar="TEXT", help="Text to fit weights on. Repeatable.")
+        list[Path] | None,
+        Option(
+            metavar="TEXT",
+            help="Validation text, for a smoother that fits weights. Default: part of the training "
+            "text is held out.",
+        ),
     ] = None,
     model: Annotated[
         str | None,
-        Option(metavar="NAME", help="When TEXT is an experiment file: the model to train."),
+        Option(
+            metavar="NAME", help="Which model to train, when TEXT is an experiment file (.toml)."
+        ),
     ] = None,
     vocabulary: WordList = None,
     min_count: MinCount = None,
@@ -57,9 +81,14 @@ def train(
     memory: Memory = None,
     temp: o.Temp = None,
     scheduler: o.Scheduler = None,
-    seed: Annotated[int | None, Option(help="Seed of anything random.")] = None,
+    seed: Annotated[int | None, Option(metavar="N", help="The random seed. Default: 0.")] = None,
 ) -> None:
-    """Train a model on text, on counts, or as an experiment file describes it."""
+    """Train a model and save it.
+
+    TEXT may also be n-gram counts, or an experiment file that describes the model.
+
+    Example: lmcore train corpus.txt --order 4 --save model.lm
+    """
     from lmcore.api.trainer import TrainOptions, train_to_file
     from lmcore.components.smoother import choose_smoother
 
@@ -105,7 +134,7 @@ def train(
 def count(
     flags: TextFlags,
     texts: o.Texts,
-    save: Annotated[Path, Option(metavar="FILE", help="Where to write.")] = Path("-"),
+    save: o.OutputFile = Path("-"),
     order: Order = None,
     vocabulary: WordList = None,
     min_count: MinCount = None,
@@ -114,7 +143,10 @@ def count(
     temp: o.Temp = None,
     scheduler: o.Scheduler = None,
 ) -> None:
-    """Write n-gram counts in SRILM's format, which `train` reads back."""
+    """Count the n-grams of a text.
+
+    The counts are written in SRILM's format, and `lmcore train` can train on them.
+    """
     from lmcore.api.trainer import TrainOptions, count_to_file
 
     given = flags.options() | o.given(min_count=min_count, max_vocabulary=max_vocabulary)
