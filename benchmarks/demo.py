@@ -2,7 +2,8 @@
 
     python benchmarks/demo.py [docs/report.png]
 
-With a file name, it also photographs the top of the report, which needs chromium.
+With a file name, it also photographs the report's answer, chart and main table. That needs
+chromium.
 """
 
 import os
@@ -25,8 +26,8 @@ def photograph(report: Path, picture: str) -> None:
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=flags)
         page = browser.new_page(viewport={"width": 1040, "height": 800})
         page.goto(report.as_uri())
-        charts = page.locator(".charts").first.bounding_box()
-        top = {"x": 0, "y": 0, "width": 1040, "height": charts["y"] + charts["height"] + 16}
+        summary = page.locator("#summary").bounding_box()
+        top = {"x": 0, "y": 0, "width": 1040, "height": summary["y"] + summary["height"] + 16}
         page.screenshot(path=picture, full_page=True, clip=top)
     Image.open(picture).quantize(method=Image.Quantize.FASTOCTREE).save(picture, optimize=True)
 

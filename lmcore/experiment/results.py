@@ -100,7 +100,7 @@ class Results(Outcome):
         _write(path, text.getvalue(), "ascii" if text.getvalue().isascii() else "utf-8-sig")
 
     def write_html(self, path: PathLike, *, force: bool = False) -> None:
-        """Write the report: one page of tables and charts, which needs no network."""
+        """Write the report: the answer, then tables and charts, on a page that needs no network."""
         check_output(path, kind=Output.HTML, force=force)
         _write(path, render_report(self))
 

@@ -72,6 +72,7 @@ def test_the_report_in_a_browser(results, folder):
         assert page.locator("img, script").count() == 0
         assert MARKUP in page.inner_text("body") and "Thesaurus coverage" in page.inner_text("body")
         assert page.locator("figcaption").all_inner_texts() == [
+            "Change from the baseline",
             "Thesaurus gain by training size",
             "Thesaurus gain by word frequency",
             "By word frequency",

@@ -1,7 +1,7 @@
 """The charts of an experiment, for its page and for `--figures`."""
 
 import math
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 
 import numpy as np
 
@@ -10,18 +10,19 @@ from lmcore.experiment.bands import BANDS
 from lmcore.experiment.estimates import Difference
 from lmcore.experiment.outcome import Outcome
 from lmcore.experiment.report import gains
+from lmcore.experiment.report.main_chart import main_chart
 from lmcore.experiment.rows import BITS, RowResult
 from lmcore.studies.charts import BASELINE, Chart, Line, Style, grid_chart, short, style
 
 _MOST_LINES = 7
-_GAIN = "Gain (bits a token)"
+_GAIN = "Contribution to the gain (bits a token)"
 _COUNT = "Count of the word in training"
 _WORDS = "Words of training text"
 
 
 def all_charts(results: Outcome) -> list[Chart]:
     """Every chart of the page."""
-    return [*control_charts(results), *gain_charts(results), *curves(results)]
+    return [*main_chart(results), *control_charts(results), *gain_charts(results), *curves(results)]
 
 
 def charted_rows(results: Outcome) -> dict[RowResult, Style]:
@@ -51,7 +52,7 @@ def control_charts(results: Outcome) -> Iterator[Chart]:
         for row in rows:
             at_sizes = (named.get(row.name) for named in sizes.values())
             found = [each.estimate(metric).from_control if each else None for each in at_sizes]
-            lines.append(_changes(row, styles[row], x, found, lambda change: 100 * sign * change))
+            lines.append(_changes(row, styles[row], x, found, [100 * sign] * len(x)))
         label = (
             f"Gain over {CONTROL_SOURCE} (% of {heading.lower()})"
             if sign < 0
@@ -81,8 +82,10 @@ def gain_charts(results: Outcome) -> Iterator[Chart]:
     x = list(range(len(lengths)))
     lines = [Line(baseline.name, BASELINE, x, [0] * len(x))]
     for row, bits in gained.items():
-        lines.append(Line(row.name, styles[row], x, (np.bincount(groups, bits) / sizes).tolist()))
-    ticks = dict[float, str](enumerate(map("{}\n{:.0%}".format, lengths, sizes / len(groups))))
+        lines.append(
+            Line(row.name, styles[row], x, (np.bincount(groups, bits) / len(groups)).tolist())
+        )
+    ticks = dict[float, str](enumerate(map(_group_label, lengths, sizes / len(groups))))
     x_label = "Longest n-gram seen (1: the bigram is unseen)"
     yield Chart("On seen and unseen n-grams", x_label, _GAIN, lines, ticks, bars=True)
 
@@ -90,18 +93,26 @@ def gain_charts(results: Outcome) -> Iterator[Chart]:
 def _by_frequency(
     title: str, base: str, styles: dict[RowResult, Style], which: str
 ) -> Iterator[Chart]:
-    """`which` names the `Difference` of each band's perplexity that is drawn."""
+    """Each band's gain times its share of the tokens, so that a row's bars add up to its gain.
+
+    `which` names the `Difference` of each band's perplexity that is drawn.
+    """
     counts = next(iter(styles)).counts
     tokens = {band: n for band in BANDS if (n := counts[f"tokens_{band}"])}
     x = list(range(len(tokens)))
+    shares = [n / sum(tokens.values()) for n in tokens.values()]
     lines = [Line(base, BASELINE, x, [0] * len(x))]
     for row, drawn in styles.items():
         found = [getattr(row.estimate(f"perplexity_{band}"), which) for band in tokens]
         if any(found):
-            lines.append(_changes(row, drawn, x, found, _bits))
-    labels = (f"{BANDS[band]}\n{n / sum(tokens.values()):.0%}" for band, n in tokens.items())
+            lines.append(_changes(row, drawn, x, found, shares, _bits))
+    labels = map(_group_label, (BANDS[band] for band in tokens), shares)
     if lines[1:]:
         yield Chart(title, _COUNT, _GAIN, lines, dict(enumerate(labels)), bars=True)
+
+
+def _group_label(name: object, share: float) -> str:
+    return f"{name}\n{share:.0%}" if share >= 0.01 else f"{name}\n<1%"
 
 
 def _bits(change: float) -> float:
@@ -114,12 +125,16 @@ def _changes(
     drawn: Style,
     x: list[int],
     found: list[Difference | None],
-    scale: Callable[[float], float],
+    weights: Sequence[float],
+    scale: Callable[[float], float] = float,
 ) -> Line:
     """A line of changes, with error bars as long as their intervals."""
-    y = [scale(each.change) if each and each.change is not None else None for each in found]
-    ends = [each.interval if each and each.interval else (0, 0) for each in found]
-    return Line(row.name, drawn, x, y, [abs(scale(high) - scale(low)) / 2 for low, high in ends])
+    y, errors = [], []
+    for each, weight in zip(found, weights, strict=True):
+        y.append(weight * scale(each.change) if each and each.change is not None else None)
+        low, high = each.interval if each and each.interval else (0, 0)
+        errors.append(abs(weight * (scale(high) - scale(low))) / 2)
+    return Line(row.name, drawn, x, y, errors)
 
 
 def curves(results: Outcome) -> Iterator[Chart]:

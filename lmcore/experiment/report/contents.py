@@ -75,6 +75,15 @@ def tables(results: Outcome) -> list[Table]:
     return [table for table in found if table.rows and table.columns]
 
 
+def star_legend(shown: list[Table]) -> dict[str, str]:
+    """What `*` means, if a cell of these tables has one."""
+    cells = (cell for table in shown for column in table.columns for cell in column.cells)
+    if not (starred := [cell.text for cell in cells if cell.star]):
+        return {}
+    control = f"; after a percentage, from {CONTROL_SOURCE}" * any("%" in s for s in starred)
+    return {"*": f"differs from the baseline (p < {wording.SIGNIFICANT}){control}"}
+
+
 def _plain(heading: str, texts: Iterable[str]) -> Column:
     return Column(heading, list(map(Cell, texts)))
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from lmcore.base.escaping import for_terminal
 from lmcore.experiment.outcome import Outcome
 from lmcore.experiment.report import wording
-from lmcore.experiment.report.contents import Cell, Column, Table, tables
+from lmcore.experiment.report.contents import Cell, Column, Table, star_legend, tables
 from lmcore.experiment.rows import RowResult
 
 _MOST_COLUMNS = 6  # beside the names, in the width of an article's text
@@ -34,11 +34,13 @@ def escaped(text: str) -> str:
 
 def render_latex(results: Outcome) -> str:
     """A `table` environment for each table of the terminal. The first caption has the notes."""
+    shown = [table for table in tables(results) if not table.page_only]
+    legend = wording.legend(results) | star_legend(shown)
     notes = [wording.corpus_summary(results)]
-    notes += [f"({mark}) {meaning}." for mark, meaning in wording.legend(results).items()]
+    notes += [f"({mark}) {meaning}." for mark, meaning in legend.items()]
     notes += [*wording.notes(results), *(f"{row.name} failed." for row in results.failed)]
     lines = [f"% Written by lmcore. Signature: {results.signature['id']}"]
-    for number, table in enumerate(table for table in tables(results) if not table.page_only):
+    for number, table in enumerate(shown):
         title = table.title or ("Other measures" if number else "Language models compared")
         for piece in _pieces(table):
             lines += _table(piece, " ".join([f"{title}.", *notes]))

@@ -7,13 +7,16 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from lmcore.experiment.outcome import Outcome
 from lmcore.experiment.report import charts, gains, wording
-from lmcore.experiment.report.contents import tables
+from lmcore.experiment.report.contents import Table, star_legend, tables
+from lmcore.experiment.report.main_chart import main_chart
+from lmcore.experiment.report.verdict import verdict
 from lmcore.experiment.texts import overlap_note
 
 
 def render_fragment(results: Outcome) -> str:
-    """The tables alone, for a notebook."""
-    return _render("tables.html", results, tables=[t for t in tables(results) if not t.page_only])
+    """The answer and the tables, with no chart, for a notebook."""
+    shown = [table for table in tables(results) if not table.page_only]
+    return _render("tables.html", results, shown, main_chart=[])
 
 
 def render_report(results: Outcome) -> str:
@@ -23,7 +26,8 @@ def render_report(results: Outcome) -> str:
     return _render(
         "report.html",
         results,
-        tables=tables(results),
+        tables(results),
+        main_chart=list(main_chart(results)),
         control_charts=list(charts.control_charts(results)),
         gain_charts=list(charts.gain_charts(results)),
         curves=list(charts.curves(results)),
@@ -34,7 +38,7 @@ def render_report(results: Outcome) -> str:
     )
 
 
-def _render(template: str, results: Outcome, **content: Any) -> str:
+def _render(template: str, results: Outcome, shown: list[Table], **content: Any) -> str:
     environment = Environment(
         loader=PackageLoader(__package__),
         autoescape=True,
@@ -42,4 +46,11 @@ def _render(template: str, results: Outcome, **content: Any) -> str:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    return environment.get_template(template).render(results=results, wording=wording, **content)
+    return environment.get_template(template).render(
+        results=results,
+        wording=wording,
+        verdict=verdict(results),
+        tables=shown,
+        star_legend=star_legend(shown),
+        **content,
+    )

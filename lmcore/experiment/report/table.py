@@ -10,6 +10,7 @@ from lmcore.base.escaping import for_terminal
 from lmcore.base.table_printer import WIDTH, table_lines
 from lmcore.experiment.outcome import Outcome
 from lmcore.experiment.report import contents, wording
+from lmcore.experiment.report.verdict import verdict
 from lmcore.experiment.rows import RowResult
 
 _NAME_WIDTH = 16  # kept for names, however many figures there are
@@ -18,7 +19,7 @@ Column = list[str]
 
 
 def render_table(results: Outcome) -> str:
-    """What `print(results)` shows: the tables, the failures and the notes."""
+    """What `print(results)` shows: the tables, the failures, the notes and the verdict."""
     blocks = [_wrap(wording.corpus_summary(results))]
     shown = [table for table in contents.tables(results) if not table.page_only]
     for table in shown:
@@ -30,17 +31,19 @@ def render_table(results: Outcome) -> str:
         at = f" at {row.measured.train_words:,} words" * (row in results.smaller)
         blocks.append(_wrap(f"{row.name} FAILED{at}: {row.error}", "  "))
     if wording.table_rows(results):
-        blocks.append([line for note in _notes(results) for line in _wrap(note, "   ")])
+        blocks.append([line for note in _notes(results, shown) for line in _wrap(note, "   ")])
     return "\n\n".join("\n".join(block) for block in blocks)
 
 
-def _notes(results: Outcome) -> Iterator[str]:
-    yield from (f"{mark}  {meaning}" for mark, meaning in wording.legend(results).items())
+def _notes(results: Outcome, shown: list[contents.Table]) -> Iterator[str]:
+    legend = wording.legend(results) | contents.star_legend(shown)
+    yield from (f"{mark}  {meaning}" for mark, meaning in legend.items())
     yield from wording.notes(results)
     for entry in wording.thesauri(results):
         shares = f"{entry['types']:.1%} of types, {entry['tokens']:.1%} of tokens"
         yield f"Thesaurus {entry['name']}: {shares}."
     yield f"Signature: {results.signature['id']}"
+    yield f"Verdict: {verdict(results).sentence}"
 
 
 def _texts(column: contents.Column) -> Column:

@@ -98,12 +98,9 @@ def table_rows(results: Outcome) -> list[RowResult]:
 
 
 def legend(results: Outcome) -> dict[str, str]:
+    """The marks that the rows have, with their meanings."""
     used = "".join(map(marks, results.rows))
-    found = {mark: meaning for mark, meaning in MARKS.items() if mark in used}
-    if len(results.rows) > 1 or results.controlled:
-        control = f"; after a percentage, from {CONTROL_SOURCE}" * bool(results.controlled)
-        found["*"] = f"differs from the baseline (p < {SIGNIFICANT}){control}"
-    return found
+    return {mark: meaning for mark, meaning in MARKS.items() if mark in used}
 
 
 def corpus_summary(results: Outcome) -> str:
