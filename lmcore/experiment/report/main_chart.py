@@ -8,6 +8,7 @@ from typing import Any
 from lmcore.base.escaping import for_terminal
 from lmcore.experiment.estimates import Interval
 from lmcore.experiment.outcome import Outcome
+from lmcore.experiment.report import wording
 from lmcore.experiment.report.verdict import ranking, verdict
 from lmcore.experiment.rows import RowResult
 from lmcore.studies.charts import BASELINE, Chart, Line, style
@@ -92,7 +93,7 @@ def _shown(rows: list[RowResult]) -> list[RowResult]:
 
 def _label(row: RowResult) -> str:
     """On at most two lines. A long name loses its middle, as a grid's points differ at the end."""
-    name = for_terminal(row.name)
+    name = for_terminal(f"{row.model} ({wording.point(row)})" if row.point else row.name)
     if len(name) > 2 * _NAME_WIDTH:
         name = f"{name[: _NAME_WIDTH - 1]}…{name[-_NAME_WIDTH:]}"
     lines = textwrap.wrap(name, _NAME_WIDTH)

@@ -92,11 +92,11 @@ def verdict(results: Outcome) -> Verdict:
 
     best = ranked.rows[0]
     headline, brief, evidence = _contest(results, ranked)
-    advantages = [f"{best.name} {each}" for each in _advantages(ranked)]
+    advantages = list(_advantages(ranked))
     corrected, overtaken = list(_corrected(ranked)), list(_overtaken(results, ranked))
     clauses = [
         brief,
-        *advantages,
+        *[f"{best.name} {', and '.join(advantages)}"] * bool(advantages),
         *["some figures are corrected (f)"] * bool(corrected),
         *["another leads with less training text"] * bool(overtaken),
         *["not every row is ranked"] * bool(left_out),
@@ -105,7 +105,7 @@ def verdict(results: Outcome) -> Verdict:
         f"This is with {best.measured.train_words:,} words of training text, the largest size."
     )
     cautions = [
-        *(f"{each}." for each in advantages),
+        *(f"{best.name} {each}." for each in advantages),
         *_unpicked(results, ranked),
         *corrected,
         *[largest] * bool(results.smaller),
