@@ -1,4 +1,4 @@
-"""The figures of docs/categorization.md: python benchmarks/categorization.py DATA [PART...]
+"""The figures of the classifiers: python benchmarks/categorization.py DATA [PART...]
 
 DATA/categorize holds 20ng-train, 20ng-test, r8-train, r8-test and webkb, each as .tsv.xz.
 The parts are accuracy, defaults and speed; all run unless some are named.

@@ -1,4 +1,4 @@
-"""The figures of docs/arpa.md: the kenlm smoother, pruning and mixing.
+"""The figures of back-off models: the kenlm smoother, pruning and mixing.
 
 Usage: python benchmarks/exchange.py DATA, where DATA holds ptb, wikitext2 and fr-small.
 Pruning is also compared with OpenGrm's, if its programs are on PATH.

@@ -1,4 +1,4 @@
-"""The figures of docs/thesauri.md: python benchmarks/thesauri.py DATA [PART...]
+"""The figures of Dagan's models: python benchmarks/thesauri.py DATA [PART...]
 
 The parts are french, english, search and novels. DATA holds ptb/, fr-small/, fr-novels/,
 thesauri/ and wordsim/. `english` also needs NLTK's WordNet: python -m nltk.downloader wordnet

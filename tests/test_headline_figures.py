@@ -17,4 +17,4 @@ def test_the_readmes_perplexities_on_penn_treebank(ptb):
     assert results["kn"]["perplexity"] == pytest.approx(141.19, abs=0.005)
     # These two are fitted by gradient descent, which ends a little elsewhere on each processor.
     assert results["similarity"]["perplexity"] == pytest.approx(109.2, rel=0.005)
-    assert results["bursty"]["perplexity"] == pytest.approx(87.4, rel=0.005)
+    assert results["bursty"]["perplexity"] == pytest.approx(87.5, rel=0.005)

@@ -23,10 +23,10 @@ class TextFields:
         None, "The model file of the sentencepiece tokeniser.", "FILE"
     )
     language: str | None = _setting(
-        None, 'A code such as "de", for that language\'s sentence ends and case folding.', "CODE"
+        None, 'The language, such as "de", for sentence splitting and case rules.', "CODE"
     )
-    lowercase: bool = _setting(False, "Fold case.")
-    uppercase: bool = _setting(False, "Fold to upper case, as some acoustic models need.")
+    lowercase: bool = _setting(False, "Convert to lower case.")
+    uppercase: bool = _setting(False, "Convert to upper case, as some acoustic models need.")
     digits: bool = _setting(False, "Replace each digit by 0.")
     sentences: bool = _setting(False, "Split lines into sentences.")
     normalize: bool = _setting(True, "Compose accents (Unicode NFC).")
@@ -42,12 +42,12 @@ class ReadingFields:
     )
     field: str | None = _setting(
         None,
-        'The field or column that holds the text, "text" by default. doc.text is a nested one.',
+        'The field or column that holds the text. A nested one is like doc.text. Default: text.',
         "NAME",
     )
     unwrap: bool = _setting(
-        False, "Join hard-wrapped lines into paragraphs. A blank line then ends no document."
+        False, "Join hard-wrapped lines into paragraphs. Blank lines then end those, not documents."
     )
     counts: bool | None = _setting(
-        None, "Whether the files hold n-gram counts, not text. By default their first lines decide."
+        None, "Read the files as n-gram counts, not text. Default: their first lines decide."
     )

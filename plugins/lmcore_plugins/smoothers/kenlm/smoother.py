@@ -42,7 +42,7 @@ class KenLM(Smoother):
     @model_validator(mode="after")
     def _check_mode(self) -> Self:
         if self.path and (self.lmplz or self.prune):
-            raise ValueError("path loads a finished model: leave out lmplz and prune")
+            raise ValueError("path loads an existing model: leave out lmplz and prune")
         return self
 
     def has_unlisted_inputs(self) -> bool:
