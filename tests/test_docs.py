@@ -54,6 +54,7 @@ def test_examples_run_and_print_what_is_shown(page, ptb, tmp_path, monkeypatch, 
 
 def comparable(output, value=lambda number, line: float(number.rstrip("%"))):
     """Each line's words and numbers, without times, signatures and rules, which always differ."""
+    output = re.sub(r"(?m)^Verdict:.*(\n   .*)*", lambda found: " ".join(found[0].split()), output)
     lines = re.sub(r"[\d.]+ (s|min)\b|Signature: \w+|-{4,}|\*", "", output).splitlines()
     return [
         (NUMBER.sub("#", x).split(), [value(n.replace(",", ""), x) for n in NUMBER.findall(x)])

@@ -32,6 +32,8 @@ class Evaluator(Component):
 
     Class attributes:
         headings: The metrics that tables show, each with its heading. By default, all but counts.
+        better: So that a winner can be named, whether a metric is better "lower" or "higher", and
+            its name in a sentence: `{"wer": ("lower", "word error rate")}`.
         any_vocabulary: The metrics on which models with different vocabularies can be compared.
             For an evaluator with its own items, all can.
         untested: Figures that get no interval and no test, such as a weight that was tuned.
@@ -39,6 +41,7 @@ class Evaluator(Component):
 
     kind = "evaluator"
     headings: ClassVar[dict[str, str]] = {}
+    better: ClassVar[dict[str, tuple[str, str]]] = {}
     any_vocabulary: ClassVar[tuple[str, ...]] = ()
     untested: ClassVar[tuple[str, ...]] = ()
 

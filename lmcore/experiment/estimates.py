@@ -37,6 +37,8 @@ class Estimate:
     runs: list[float] = field(default_factory=list)
     any_vocabulary: bool = False
     """Whether it can be compared between models with different vocabularies."""
+    better: tuple[str, str] | None = None
+    """As its evaluator declares: "lower" or "higher", and the metric's name in a sentence."""
     from_baseline: Difference | None = None
     from_control: Difference | None = None
     uncorrected: "Estimate | None" = None
@@ -98,6 +100,7 @@ def resample(
             drawn = bootstrap.over_runs(values, by_run)
             estimate = Estimate(mean, bootstrap.interval(drawn), values.tolist())
         estimate.any_vocabulary = evaluator.has_own_items() or key in evaluator.any_vocabulary
+        estimate.better = evaluator.better.get(key)
         found[key] = Resampled(estimate, drawn, bootstrap)
     return found, plain
 

@@ -42,7 +42,7 @@ class ReadingFields:
     )
     field: str | None = _setting(
         None,
-        'The field or column that holds the text. A nested one is like doc.text. Default: text.',
+        "The field or column that holds the text. A nested one is like doc.text. Default: text.",
         "NAME",
     )
     unwrap: bool = _setting(

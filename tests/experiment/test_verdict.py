@@ -1,6 +1,7 @@
 """The answer that the page leads with and the terminal ends with."""
 
 import dataclasses
+import json
 import math
 
 import pytest
@@ -10,6 +11,7 @@ from lmcore.experiment.estimates import Estimate
 from lmcore.experiment.report import charts
 from lmcore.experiment.report.main_chart import main_chart
 from lmcore.experiment.report.verdict import verdict
+from lmcore.testing import toy_sentences
 
 UNIGRAM = 'uni = { use = "kneser-ney", order = 1 }\n'
 BIGRAM = 'kn = { use = "kneser-ney", order = 2 }\n'
@@ -149,6 +151,16 @@ def test_other_metrics_are_ranked_only_if_their_direction_is_known(compare):
     assert f"kn has the best mean reciprocal rank, {change:.1%} higher" in verdict(found).headline
     answer = verdict(compare(UNIGRAM + BIGRAM, evaluators="length", plugin=LENGTH))
     assert answer.best is None and "whether a lower or a higher depth" in answer.sentence
+
+
+def test_character_errors_name_a_winner_too(tmp_path):
+    guesses = [{"text": "x", "am": -1.0}, {"text": "d0 n0", "am": -1.1}]
+    lists = tmp_path / "lists.jsonl"
+    lists.write_text((json.dumps({"ref": "d0 n0", "hyps": guesses}) + "\n") * 4)
+    evaluator = {"use": "rescoring", "path": lists, "characters": True}
+    models = {"a": "kneser-ney", "b": "witten-bell"}
+    found = lmcore.compare(toy_sentences(200), models=models, evaluators=[evaluator])
+    assert "best character error rate" in verdict(found).headline
 
 
 def test_the_bars_of_a_row_add_up_to_its_gain(compare):

@@ -9,16 +9,6 @@ from lmcore.experiment.report import wording
 from lmcore.experiment.rows import RowResult
 from lmcore.studies.bootstrap import ENOUGH_UNITS
 
-# The main metric of each built-in evaluator: its name in a sentence, and which way is better.
-_METRICS = {
-    "perplexity": ("perplexity", "lower"),
-    "wer": ("word error rate", "lower"),
-    "pseudo_word_error": ("pseudo-word error rate", "lower"),
-    "mrr": ("mean reciprocal rank", "higher"),
-    "pair_accuracy": ("pair accuracy", "higher"),
-    "keystroke_savings": ("share of keystrokes saved", "higher"),
-}
-
 
 @dataclass(frozen=True)
 class Ranking:
@@ -58,7 +48,8 @@ class Verdict:
 def ranking(results: Outcome, rows: list[RowResult] | None = None) -> Ranking:
     """Rank the rows of one training size. A grid with a pick enters only that row."""
     metric, heading = next(iter(results.headings.items()), ("", "figure"))
-    noun, better = _METRICS.get(metric, (heading, ""))
+    declared = (row.estimate(metric).better for row in results.rows)
+    better, noun = next(filter(None, declared), ("", heading))
     rows = [r for r in rows or results.rows if r.rankable and r.value(metric) is not None]
     # The experiment's vocabulary sets the standard, or the baseline's if no row has that.
     standard = min(rows, key=lambda row: (not row.competes, not row.baseline), default=None)

@@ -20,8 +20,8 @@ MARKS = {
     "p": "picked from its grid on validation text, with weights fitted on other text",
     "x": "has another vocabulary, so its perplexity is not ranked with the rest",
     "!": "sums to more than 1",
-    "f": "is shown in its fair form: with the same probability of <unk> as the others, where "
-    "training could not teach it, and divided by the sum that a file's rounding gives",
+    "f": "is corrected for a fair comparison: it gets the same probability of <unk> as the others, "
+    "and a rounded file is scaled to sum to 1",
 }
 
 

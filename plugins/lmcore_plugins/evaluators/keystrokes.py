@@ -19,6 +19,7 @@ class Keystrokes(Evaluator):
     """
 
     name = "keystrokes"
+    better: ClassVar = {"keystroke_savings": ("higher", "share of keystrokes saved")}
     headings: ClassVar = {"keystroke_savings": "Keys saved"}
     any_vocabulary: ClassVar = ("keystroke_savings",)
 

@@ -40,6 +40,7 @@ class MinimalPairs(Evaluator):
     """
 
     name = "minimal-pairs"
+    better: ClassVar = {"pair_accuracy": ("higher", "pair accuracy")}
     headings: ClassVar = {"pair_accuracy": "Pair accuracy"}
 
     path: InputPath

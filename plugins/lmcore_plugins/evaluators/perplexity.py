@@ -24,6 +24,7 @@ class Perplexity(Evaluator):
     """
 
     name = "perplexity"
+    better: ClassVar = {"perplexity": ("lower", "perplexity")}
     headings: ClassVar = {
         "perplexity": "Perplexity",
         "perplexity_known": "Known",

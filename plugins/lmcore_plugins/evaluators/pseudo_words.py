@@ -17,6 +17,7 @@ class PseudoWords(Evaluator):
     """
 
     name = "pseudo-words"
+    better: ClassVar = {"pseudo_word_error": ("lower", "pseudo-word error rate")}
     headings: ClassVar = {"pseudo_word_error": "Pseudo-words"}
 
     seed: int = Field(0, ge=0)

@@ -21,6 +21,7 @@ class Ranking(Evaluator):
     """
 
     name = "ranking"
+    better: ClassVar = {"mrr": ("higher", "mean reciprocal rank")}
     headings: ClassVar = {
         "mrr": "MRR",
         "top1": "Top 1",

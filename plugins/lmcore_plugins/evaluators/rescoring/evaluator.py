@@ -42,6 +42,10 @@ class Rescoring(Evaluator):
     """
 
     name = "rescoring"
+    better: ClassVar = {
+        "wer": ("lower", "word error rate"),
+        "cer": ("lower", "character error rate"),
+    }
     headings: ClassVar = {"wer": "WER", "cer": "CER"}
     untested = ("lm_weight", "word_bonus")
 
