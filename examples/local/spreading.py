@@ -24,7 +24,7 @@ class Spread(lmcore.Model, kind="example-spread"):  # with a kind, it can be sav
     def __post_init__(self):
         super().__post_init__()
         self.vocabulary, self.order = self.base.vocabulary, max(self.base.order, 2)
-        self.uses_document = self.base.uses_document
+        self.word_memory = self.base.word_memory  # bursty's, for new words
         self.has_row = np.diff(self.similar.indptr) > 0
 
     def mixing(self, histories):

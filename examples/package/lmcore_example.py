@@ -5,6 +5,7 @@ Install this folder with pip. Then `lmcore compare experiment.toml` uses all thr
 
 from collections import defaultdict
 from dataclasses import dataclass
+from typing import ClassVar
 
 import numpy as np
 from pydantic import Field
@@ -23,7 +24,7 @@ class TwoOrders(lmcore.Model, kind="example-two-orders"):  # with a kind, it can
         super().__post_init__()
         self.vocabulary = self.base.vocabulary
         self.order = max(self.base.order, self.short.order)
-        self.uses_document = self.base.uses_document
+        self.word_memory = self.base.word_memory  # bursty's, for new words
 
     def probabilities(self, histories, words):
         base, short = (model.probabilities(histories, words) for model in (self.base, self.short))
@@ -71,6 +72,7 @@ class Surprises(lmcore.Evaluator):
     """The share of tokens that take a model by surprise."""
 
     name = "surprises"
+    better: ClassVar = {"surprise_rate": ("lower", "share of surprises")}
 
     bits: float = 15.0
     """The surprisal above which a token counts."""

@@ -16,6 +16,7 @@ from lmcore.components.registry import installed
 from lmcore.components.smoother import checked_fit, choose_smoother
 from lmcore.components.source import SimilaritySource
 from lmcore.components.training import Training
+from lmcore.components.unknown_words import UnknownWords
 from lmcore.held_out.finished import known_by_heart
 from lmcore.held_out.splits import Splits
 from lmcore.ngrams.backoff import BackoffModel
@@ -104,6 +105,9 @@ def adapt_with_report(
     )
     how: dict[str, Any] = {}
     if more:
+        unknown = UnknownWords.of(more.recode(base.vocabulary))
+        if warning := unknown.warning(base, lm.preprocessor, None):  # a new subject has no rate
+            logger.warning(f"In the new text: {warning}")
         if weight is None:
             splits = Splits(more, held and held.recode(more.vocabulary), seed=seed)
             weight = _fitted_weight(base, splits)
@@ -128,7 +132,8 @@ def adapt_with_report(
         table, how["list_weight"] = with_list(table, vocabulary, listed, unigram, floors)
         if entries:
             logger.info(
-                f"The list has {len(new):,} new words, and weighs {how['list_weight']:.3g}."
+                f"New words in the list: {len(new):,}. It is mixed in with the weight "
+                f"{how['list_weight']:.3g}."
             )
 
     shared = known_tokens(base, held) if held else None

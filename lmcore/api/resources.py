@@ -52,7 +52,7 @@ def fit_in_memory(smoother: Smoother, text: Corpus, workspace: Workspace) -> Non
     tokens, name, bound = len(text.tokens), smoother.name, size_text(workspace.memory or 0)
     if (on_disk := smoother.memory_needed_on_disk(tokens)) is None:
         needed = size_text(BASELINE + smoother.memory_needed(tokens))
-        message = f"'{name}' keeps everything in memory, and needs about {needed} for this text"
+        message = f"'{name}' cannot work on disk, and needs about {needed} of memory for this text"
         if workspace.on_disk:
             raise LmcoreError(
                 f"{message}, but the bound is {bound}. Raise --memory, use less text, or choose a "

@@ -128,7 +128,7 @@ def mix(
 ) -> None:
     """Mix several models into one, by linear interpolation.
 
-    Give either --valid or --weights. The mixture knows the words of all the models. A .lm file
+    Give --weights, or --valid to fit them. The mixture knows the words of every model. A .lm file
     holds it exactly. An ARPA or KenLM file holds one back-off model that approximates it.
 
     Example: lmcore mix a.lm b.lm --valid valid.txt --save mixed.lm

@@ -56,7 +56,8 @@ def compile_kernels(
         list[Path] | None,
         Argument(
             metavar="[MODEL...]",
-            help="Compile only the code that scoring with these models needs. Default: all code.",
+            help="Compile only the code that scoring with these models needs. Default: the code "
+            "that most commands need.",
         ),
     ] = None,
     portable: Annotated[

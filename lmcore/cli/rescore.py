@@ -1,6 +1,7 @@
 """`lmcore rescore`."""
 
 import json
+import logging
 import sys
 from pathlib import Path
 from typing import Annotated, Any
@@ -15,6 +16,8 @@ from lmcore.cli.commands import command
 from lmcore.cli.text_flags import READING, TextFlags
 from lmcore.storage.outputs import Output, check_output
 from lmcore.storage.writing import open_output
+
+logger = logging.getLogger(__name__)
 
 _RESAMPLES = 10_000
 # By the ending of the metric's name, after `wer` or `cer`.
@@ -121,6 +124,7 @@ def rescore(
                 json.dumps(each, ensure_ascii=False, default=str) + "\n" for each in chosen
             )
         if not evaluator.has_references():
+            logger.info(f"Wrote {len(chosen):,} transcripts to {output}.")
             return
     with showing_progress(), mapped_files(lm):
         statistics = evaluator.item_statistics(lm.model, lm.preprocessor)

@@ -248,7 +248,10 @@ def _class_of(kind: str, path: PathLike, load_plugins: Callable[[], object]) -> 
     if kind not in KINDS:
         load_plugins()
     if kind not in KINDS:
-        raise InputError(f"{path} holds a '{kind}'. Install or import the plugin that defines it.")
+        raise InputError(
+            f"{path} holds a '{kind}'. Install or import the plugin that defines it, or give its "
+            "file with --plugin."
+        )
     return KINDS[kind]
 
 

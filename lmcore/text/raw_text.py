@@ -66,7 +66,7 @@ def warn_if_wrapped(files: list[Input]) -> None:
     text = sample([file for file in files if not file.reading.unwrap])
     if _is_wrapped(text) and _is_raw(text):
         logger.warning(
-            f"{files[0]} looks hard-wrapped, but each line ends a sentence. Add --unwrap."
+            f"{files[0]} looks hard-wrapped, but each line is read by itself. Add --unwrap."
         )
 
 

@@ -25,6 +25,14 @@ def assert_sums_to_one(lm, histories):
         assert lm.distributions(["", "of the", *histories], bos).sum(1) == pytest.approx(1, 1e-5)
 
 
+def test_text_that_is_spelt_otherwise_than_the_model_is_warned_of(lines, caplog):
+    model = lmcore.train(lines[:500])
+    lmcore.adapt(model, lines[500:], weight=0.3)
+    assert "In the new text" not in caplog.text
+    lmcore.adapt(model, [line.title() for line in lines[500:]], weight=0.3)
+    assert "In the new text" in caplog.text and "--lowercase" in caplog.text
+
+
 def test_text_with_a_weight_is_the_static_mixture(base, lines):
     adapted = lmcore.adapt(base, lines[500:], weight=0.3)
     other = lmcore.train(lines[500:], order=3, lowercase=True)

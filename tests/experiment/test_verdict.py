@@ -128,6 +128,13 @@ def test_what_favours_a_row_is_said(compare, field, value, winner, caution):
     assert (verdict(found).best.name, verdict(found).cautions) == (winner, [caution])
 
 
+def test_what_every_row_has_favours_none(compare):
+    found = compare(UNIGRAM + BIGRAM)
+    for row in found.rows:
+        row.measured = dataclasses.replace(row.measured, uses_validation=True)
+    assert verdict(found).cautions == []
+
+
 def test_corrected_figures_decide(compare):
     found = compare(UNIGRAM + BIGRAM)
     found.rows[0].metrics["perplexity"].uncorrected = Estimate(1.5)

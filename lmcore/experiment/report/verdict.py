@@ -196,14 +196,15 @@ def _runner_up(ranked: Ranking) -> str:
 
 
 def _advantages(ranked: Ranking) -> Iterator[str]:
-    """What favours the best row besides its method."""
+    """What favours the best row over some other, besides its method."""
     best = ranked.rows[0]
-    used = {
-        "validation text": best.measured.uses_validation,
-        "document context": best.measured.uses_document,
-        "outside text": best.measured.uses_outside_text,
+    marks = {
+        "validation text": "uses_validation",
+        "document context": "uses_document",
+        "outside text": "uses_outside_text",
     }
-    if texts := [text for text, uses in used.items() if uses]:
+    used = {text: [getattr(r.measured, mark) for r in ranked.rows] for text, mark in marks.items()}
+    if texts := [text for text, by_row in used.items() if by_row[0] and not all(by_row)]:
         yield "also used " + " and ".join(filter(None, [", ".join(texts[:-1]), texts[-1]]))
     points = [row for row in ranked.rows if row.model == best.model]
     if len(points) > 1 and not any(row.picked for row in points):
@@ -235,8 +236,8 @@ def _corrected(ranked: Ranking) -> Iterator[str]:
     ]
     if changed:
         yield (
-            f"The figures of {_some(changed)} are corrected for <unk> or for a file's rounding "
-            "(mark f). The table gives them uncorrected too."
+            f"The figures of {_some(changed)} are corrected for <unk> (mark f), so that no model "
+            "wins by that or by a file's rounding. `lmcore perplexity` gives the uncorrected ones."
         )
 
 

@@ -16,7 +16,7 @@ SIGNIFICANT = 0.05
 MARKS = {
     "v": "fitted on validation text as well",
     "d": "uses context beyond the sentence",
-    "o": "learnt from outside text too, which may resemble the test text",
+    "o": "uses a file or a model from outside, whose text may resemble the test text",
     "p": "picked from its grid on validation text, with weights fitted on other text",
     "x": "has another vocabulary, so its perplexity is not ranked with the rest",
     "!": "sums to more than 1",
@@ -145,7 +145,7 @@ def notes(results: Outcome) -> list[str]:
     for name, items in results.bootstrap["items"].items():
         groups = results.bootstrap["groups"][name]
         whole = f", in {groups:,} whole groups" if groups else ""
-        found.append(f"{name} draws its own {items:,} items instead{whole}.")
+        found.append(f"For {name}, its {items:,} items are resampled instead{whole}.")
     base = results.baseline
     tested = [row for row in results.rows if base and row is not base and row.comparable(base)]
     if len(tested) / (draws + 1) >= SIGNIFICANT:

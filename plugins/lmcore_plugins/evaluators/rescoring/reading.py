@@ -43,7 +43,7 @@ class Layout:
         needs_references |= utterances[0].reference is not None
         for each in utterances:
             if needs_references and not isinstance(each.reference, str):
-                need = "an utterance needs ref, its true words,"
+                need = "an utterance needs ref, its true words, unless you tune on --valid lists,"
                 raise no_field(each.where, need, self.ref, "--ref-field", each.record)
             if not needs_references and each.reference is not None:
                 raise InputError(f"{each.where}: this utterance has a ref, but the first has none")
