@@ -92,4 +92,4 @@ def test_an_experiment_resamples_recordings_and_says_so(tmp_path, cli):
         'corpus.train = "train.txt"\n'
         'models.kneser-ney.use = "kneser-ney"\n'
     )
-    assert "its own 40 items instead, in 30 whole groups." in cli("compare", experiment).out
+    assert "40 items are resampled instead, in 30 whole groups." in cli("compare", experiment).out
