@@ -18,7 +18,8 @@ def test_the_readme_runs(tmp_path):
         text = "".join(treebank.penn[split].splitlines(keepends=True)[:lines])
         (tmp_path / f"{split}.txt").write_text(text, encoding="utf-8")
         shutil.copyfile(tmp_path / f"{split}.txt", demo / f"{split}.txt")
-    commands = dict.fromkeys(re.findall(r"^lmcore .*", README, re.MULTILINE))
+    blocks = "".join(README.split("```")[1::2])
+    commands = dict.fromkeys(re.findall(r"^lmcore .*", blocks, re.MULTILINE))
     programs = re.findall(r"^```python\n(.*?)^```", README, re.MULTILINE | re.DOTALL)
     assert commands and programs
     runs = [["-m", *shlex.split(command, comments=True)] for command in commands]
