@@ -86,7 +86,7 @@ def compare(
         Path | None,
         Option(metavar="FILE", help="Use only the words in this file. Others become <unk>."),
     ] = None,
-    seed: Annotated[int | None, Option(metavar="N", help="The random seed. Default: 0.")] = None,
+    seed: options.OptionalSeed = None,
     seeds: Annotated[
         int | None, Option(metavar="N", help="Train each model N times, with different seeds.")
     ] = None,

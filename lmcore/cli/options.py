@@ -27,6 +27,8 @@ Texts = Annotated[
 ]
 Json = Annotated[bool, Option("--json", help="Print the result as JSON.")]
 Seed = Annotated[int, Option(min=0, metavar="N", help="The random seed.")]
+OptionalSeed = Annotated[int | None, Option(metavar="N", help="The random seed. Default: 0.")]
+"""For a command that must know whether it was given, since an experiment file may set it."""
 Plugins = Annotated[
     list[Path] | None,
     Option("--plugin", metavar="FILE", help="Load your own plugins from this Python file."),

@@ -81,7 +81,7 @@ def train(
     memory: Memory = None,
     temp: o.Temp = None,
     scheduler: o.Scheduler = None,
-    seed: Annotated[int | None, Option(metavar="N", help="The random seed. Default: 0.")] = None,
+    seed: o.OptionalSeed = None,
 ) -> None:
     """Train a model and save it.
 

@@ -60,6 +60,10 @@ class RowResult:
     def value(self, metric: str) -> float | None:
         return self.estimate(metric).value
 
+    def rounded(self, metric: str) -> float:
+        """A metric that has a value, without the digits that a model's own rounding decides."""
+        return float(f"{self.value(metric):.6g}")
+
     @property
     def rankable(self) -> bool:
         """Whether it has figures, and its probabilities do not sum to more than 1."""
@@ -170,7 +174,7 @@ def picked(rows: list[RowResult]) -> list[RowResult]:
 
 def _ranked(rows: list[RowResult], metric: str) -> list[tuple[int, RowResult]]:
     """Of figures that differ only by a model's rounding, the earlier row's comes first."""
-    values = {row: float(f"{value:.6g}") for row in rows if (value := row.value(metric))}
+    values = {row: row.rounded(metric) for row in rows if row.value(metric)}
     return list(enumerate(sorted(values, key=values.__getitem__), 1))
 
 

@@ -24,7 +24,7 @@ class Ranking:
         return wording.number(row.value(self.metric))
 
     def tie(self, row: RowResult, other: RowResult) -> bool:
-        return _rounded(row, self.metric) == _rounded(other, self.metric)
+        return row.rounded(self.metric) == other.rounded(self.metric)
 
     @property
     def runner_up(self) -> RowResult:
@@ -58,13 +58,8 @@ def ranking(results: Outcome, rows: list[RowResult] | None = None) -> Ranking:
     rows = [row for row in rows if standard and row.comparable(standard, metric)]
     if better:
         sign = 1 if better == "lower" else -1
-        rows.sort(key=lambda row: (sign * _rounded(row, metric), not row.baseline))
+        rows.sort(key=lambda row: (sign * row.rounded(metric), not row.baseline))
     return Ranking(metric, noun, better, rows)
-
-
-def _rounded(row: RowResult, metric: str) -> float:
-    """Without the digits that a model's own rounding decides."""
-    return float(f"{row.value(metric):.6g}")
 
 
 def verdict(results: Outcome) -> Verdict:
@@ -221,7 +216,7 @@ def _unpicked(results: Outcome, ranked: Ranking) -> Iterator[str]:
         for row in results.rows
         if row.value(ranked.metric) is not None
         and row.comparable(best, ranked.metric)
-        and sign * _rounded(row, ranked.metric) < sign * _rounded(best, ranked.metric)
+        and sign * row.rounded(ranked.metric) < sign * best.rounded(ranked.metric)
     ]
     if better:
         yield f"Better on the test text, but not picked on validation text: {_some(better)}."
